@@ -1,0 +1,1 @@
+"""What removing a node does to the graph's efficiency, for all nodes from one search a source."""

@@ -1,0 +1,60 @@
+"""Which sources to search from.
+
+Each component is treated apart, so that k sources in every one cost no more than k searches of the
+whole graph. A component whose core has at most k nodes is simply searched from all of them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from musigain_labels.compiled import Array
+from musigain_labels.efficiency.reduction import Loss, Reduction
+from musigain_labels.efficiency.sweep import sweep
+from musigain_labels.hashing import derive_key
+
+
+@dataclass(frozen=True)
+class Sources:
+    exhaustive: Array  # the core nodes of the components that are done exactly
+    drawn: Array  # [draws, sampled components], as original nodes
+
+
+def choose_sources(reduction: Reduction, draws: int, exact_up_to: int, seed: int) -> Sources:
+    """Draw evenly along the search order, which keeps close nodes together.
+
+    Every draw is uniform over its component, so estimates are unbiased. Together the draws are
+    stratified, and a longer list starts with the shorter one.
+    """
+    core = reduction.core
+    is_sampled = np.diff(core.component_start) > exact_up_to
+    exhaustive = np.flatnonzero(~is_sampled[core.component])
+    if not is_sampled.any():
+        return Sources(exhaustive, np.empty((0, 0), np.int64))
+    in_search_order = np.argsort(reduction.forest.core_node, kind="stable")
+    size = reduction.component_mass
+    start = np.cumsum(size) - size
+    offsets = _even_points(draws, seed)[:, None] * size[is_sampled]
+    return Sources(exhaustive, in_search_order[start[is_sampled] + offsets.astype(np.int64)])
+
+
+def _even_points(count: int, seed: int) -> Array:
+    """Points of [0, 1). Each doubling halves the cells and puts a point in every empty half."""
+    random = np.random.default_rng(derive_key(seed))
+    points = random.random(1)
+    while len(points) < count:
+        cells = 2 * len(points)
+        empty = (points * cells).astype(np.int64) ^ 1
+        points = np.concatenate([points, (empty + random.random(len(points))) / cells])
+    return points[:count]
+
+
+def loss_from_draws(reduction: Reduction, drawn: Array) -> Loss:
+    """The sum over draws of one unbiased estimate each.
+
+    A drawn node is replaced by the mean of all that fold into its core node, which costs the same.
+    """
+    core = reduction.core
+    sources, repeats = np.unique(reduction.forest.core_node[drawn], return_counts=True)
+    share = reduction.mass[sources] / reduction.component_mass[core.component[sources]]
+    return sweep(reduction, sources, repeats / share, from_far_end=True)

@@ -1,0 +1,88 @@
+"""Where work runs, who hears of its progress, and where it is kept. None of it changes a result."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from musigain_labels.compiled import Array
+
+Result = TypeVar("Result")
+Handle = Any
+Progress = Callable[[str, int, int], None]  # task, units done, units in all
+
+
+class Workers(ABC):
+    """Runs plain functions. An argument may be a handle, which arrives as its value."""
+
+    count: int
+
+    @abstractmethod
+    def put(self, value: object) -> Handle:
+        """Share a value, so that any number of tasks can read it without a copy each."""
+
+    @abstractmethod
+    def submit(self, function: Callable[..., Any], *args: Any, results: int = 1) -> list[Handle]:
+        """Start a task. With several `results`, the function returns that many values."""
+
+    @abstractmethod
+    def get(self, handle: Handle) -> Any: ...
+
+    def map(
+        self, function: Callable[..., Result], shared: Handle, blocks: Iterable[Any]
+    ) -> Iterator[Result]:
+        """Yield `function(shared, block)` in order, with only a few results waiting at a time."""
+        running: deque[Handle] = deque()
+        for block in blocks:
+            running.extend(self.submit(function, shared, block))
+            if len(running) > 2 * self.count:
+                yield self.get(running.popleft())
+        while running:
+            yield self.get(running.popleft())
+
+
+@dataclass(frozen=True)
+class _Pending:
+    future: Future[Any]
+    index: int | None
+
+
+class Threads(Workers):
+    """Workers in this process. The kernels release the GIL."""
+
+    def __init__(self, count: int | None = None) -> None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        self.count = count or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+        self._pool = ThreadPoolExecutor(self.count)
+
+    def put(self, value: object) -> Handle:
+        return value
+
+    def submit(self, function: Callable[..., Any], *args: Any, results: int = 1) -> list[Handle]:
+        # Tasks start in order, so one can only ever wait for a task that is already running.
+        future = self._pool.submit(lambda: function(*map(self.get, args)))
+        return [_Pending(future, index if results > 1 else None) for index in range(results)]
+
+    def get(self, handle: Handle) -> Any:
+        if not isinstance(handle, _Pending):
+            return handle
+        value = handle.future.result()
+        return value if handle.index is None else value[handle.index]
+
+
+class Journal(Protocol):
+    """Keeps unfinished work. A save is all or nothing."""
+
+    def load(self, key: str) -> dict[str, Array] | None: ...
+
+    def save(self, key: str, arrays: dict[str, Array]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    workers: Workers = field(default_factory=Threads)
+    progress: Progress = lambda task, done, total: None
+    journal: Journal | None = None
