@@ -4,10 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts inside kernels. An unsigned index needs no wrap-around check, but sums need a sign.
+i64 = cast(Callable[[Any], int], np.int64)
+u32 = cast(Callable[[Any], int], np.uint32)
 
 
 def kernel(function: Function) -> Function:

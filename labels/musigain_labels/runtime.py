@@ -21,6 +21,10 @@ class Workers(ABC):
     count: int
 
     @abstractmethod
+    def for_torch(self) -> "Workers":
+        """The same workers, arranged for tasks that use several threads or a GPU each."""
+
+    @abstractmethod
     def put(self, value: object) -> Handle:
         """Share a value, so that any number of tasks can read it without a copy each."""
 
@@ -44,6 +48,11 @@ class Workers(ABC):
             yield self.get(running.popleft())
 
 
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class _Pending:
     future: Future[Any]
@@ -54,9 +63,11 @@ class Threads(Workers):
     """Workers in this process. The kernels release the GIL."""
 
     def __init__(self, count: int | None = None) -> None:
-        affinity = getattr(os, "sched_getaffinity", None)
-        self.count = count or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+        self.count = count or usable_cores()
         self._pool = ThreadPoolExecutor(self.count)
+
+    def for_torch(self) -> "Threads":
+        return Threads(1)  # torch's own threads use the cores
 
     def put(self, value: object) -> Handle:
         return value

@@ -21,7 +21,7 @@ def fingerprint(*parts: Array | str | int) -> str:
     for part in parts:
         data = np.ascontiguousarray(part if isinstance(part, np.ndarray) else np.array(str(part)))
         digest.update(f"{data.dtype}{data.shape}".encode())
-        digest.update(data)
+        digest.update(data.data)
     return digest.hexdigest()[:32]
 
 

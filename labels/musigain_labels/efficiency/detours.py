@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.compiled import Array, i64, kernel, u32
 from musigain_labels.efficiency.dominators import Tree
 from musigain_labels.efficiency.reduction import Core
 
@@ -28,18 +28,18 @@ class Queue(NamedTuple):
 @kernel
 def find_detours(core: Core, tree: Tree, removed: int, queue: Queue) -> None:
     """Rewrite `tree.distance` for the subtree of slot `removed`, until `restore` is called."""
-    end = removed + np.int64(tree.size[removed])
+    end = removed + i64(tree.size[removed])
     for slot in range(removed, end):
         tree.distance[tree.node[slot]] = ABSENT
     waiting = 0
     for slot in range(removed + 1, end):
         node = tree.node[slot]
-        nearest, farthest = np.uint32(CUT_OFF - 1), np.int32(0)
+        nearest, farthest = u32(CUT_OFF - 1), np.int32(0)
         for edge in range(core.indptr[node], core.indptr[node + 1]):
             distance = tree.distance[core.indices[edge]]
-            nearest, farthest = min(nearest, np.uint32(distance)), max(farthest, distance)
+            nearest, farthest = min(nearest, u32(distance)), max(farthest, distance)
         tree.distance[node] = nearest + 1
-        can_help = farthest > np.int64(nearest) + 2
+        can_help = farthest > i64(nearest) + 2
         queue.nodes[waiting], queue.holds[node] = node, can_help
         waiting += can_help
     _pass_on(core, tree.distance, queue, waiting)
@@ -47,7 +47,7 @@ def find_detours(core: Core, tree: Tree, removed: int, queue: Queue) -> None:
 
 @kernel
 def restore(tree: Tree, removed: int) -> None:
-    for slot in range(removed, removed + np.int64(tree.size[removed])):
+    for slot in range(removed, removed + i64(tree.size[removed])):
         tree.distance[tree.node[slot]] = tree.depth[slot]
 
 

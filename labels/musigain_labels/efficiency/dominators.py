@@ -6,9 +6,7 @@ therefore changes the distances of v's subtree, and of nothing else.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.compiled import Array, i64, kernel, u32
 from musigain_labels.efficiency.reduction import Core
 
 UNSEEN = 2**32 - 1
@@ -47,7 +45,7 @@ def build_tree(core: Core, source: int, search: Search, tree: Tree) -> None:
     _discover(search, source, 0, 0)
 
     start, end, depth = 0, 1, 0
-    unseen_edges = np.int64(core.indptr[last] - core.indptr[first])
+    unseen_edges = i64(core.indptr[last] - core.indptr[first])
     while True:
         for position in range(start, end):
             search.depth[position] = search.deepest[position] = depth
@@ -77,12 +75,12 @@ def _count_edges(core: Core, search: Search, start: int, end: int) -> int:
     edges = 0
     for position in range(start, end):
         node = search.node[position]
-        edges += np.int64(core.indptr[node + 1] - core.indptr[node])
+        edges += i64(core.indptr[node + 1] - core.indptr[node])
     return edges
 
 
 @kernel
-def _common_dominator(dominator: Array, a: np.uint32, b: np.uint32) -> np.uint32:
+def _common_dominator(dominator: Array, a: int, b: int) -> int:
     while a != b and a != 0:
         if a > b:
             a = dominator[a]
@@ -102,11 +100,11 @@ def _push_level(core: Core, search: Search, start: int, end: int) -> int:
             neighbour = core.indices[edge]
             seen_at = search.position[neighbour]
             is_new = seen_at == UNSEEN
-            search.position[neighbour] = min(seen_at, np.uint32(found))
-            search.node[np.uint32(found)] = neighbour
-            search.dominator[np.uint32(found)] = position
-            search.merge_at[np.uint32(merges)] = seen_at
-            search.merge_from[np.uint32(merges)] = position
+            search.position[neighbour] = min(seen_at, u32(found))
+            search.node[u32(found)] = neighbour
+            search.dominator[u32(found)] = position
+            search.merge_at[u32(merges)] = seen_at
+            search.merge_from[u32(merges)] = position
             merges += (seen_at >= end) ^ is_new
             found += is_new
     for merge in range(merges):
@@ -124,7 +122,7 @@ def _pull_level(core: Core, search: Search, end: int, first: int, last: int) -> 
     for node in range(first, last):
         if search.position[node] != UNSEEN:
             continue
-        dominator = np.uint32(UNSEEN)
+        dominator = u32(UNSEEN)
         for edge in range(core.indptr[node], core.indptr[node + 1]):
             seen_at = search.position[core.indices[edge]]
             if seen_at < end:

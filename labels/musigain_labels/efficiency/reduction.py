@@ -78,7 +78,12 @@ def reduce_graph(graph: Adjacency) -> Reduction:
     profile = _sum_rows(subtree[roots], number[roots], len(kept)).astype(np.float64)
     indptr, indices = rooted.induced(kept)
     start = np.concatenate([[0], np.cumsum(np.bincount(component))])
-    arrays = indptr.astype(np.uint32), indices.astype(np.uint32), profile, profile[:, 0] > 1
+    arrays: tuple[Array, ...] = (
+        indptr.astype(np.uint32),
+        indices.astype(np.uint32),
+        profile,
+        profile[:, 0] > 1,
+    )
     core = Core(*map(frozen, (*arrays, component, start)))
     forest = Forest(*map(frozen, (number[root], depth, subtree)))
     mass = profile.sum(axis=1)

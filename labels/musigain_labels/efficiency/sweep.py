@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.compiled import Array, frozen, kernel
+from musigain_labels.compiled import Array, frozen, i64, kernel, u32
 from musigain_labels.efficiency.detours import CUT_OFF, Queue, find_detours, restore
 from musigain_labels.efficiency.dominators import Search, Tree, build_tree
 from musigain_labels.efficiency.reduction import DEPTHS, Core, Loss, Reduction
@@ -61,11 +61,11 @@ def _sweep(
         _add_closeness(core, tree, scratch.reach, sums.closeness)
         first = 1
         while first < tree.size[0]:
-            last, top, bottom = first, np.int64(tree.depth[first]), np.int64(tree.deepest[first])
+            last, top, bottom = first, i64(tree.depth[first]), i64(tree.deepest[first])
             if bottom > top if from_far_end else bottom >= 2 * top:
                 last = _end_of_chain(core, tree, first)
                 if from_far_end:
-                    bottom = min(bottom, 2 * np.int64(tree.depth[last]))
+                    bottom = min(bottom, 2 * i64(tree.depth[last]))
                 if last > first or not core.has_twin[tree.node[first]]:
                     known = _sum_losses(core, profiles[index], first, bottom, known, scratch)
                     for slot in range(first, last + 1):
@@ -76,7 +76,7 @@ def _sweep(
 @kernel
 def _extend_reach(profile: Array, reach: Array, known: int, distance: int) -> int:
     """Make `reach` cover a tree whose root is `distance` away. Returns the last entry filled."""
-    while known < np.int64(distance) + DEPTHS - 1:
+    while known < i64(distance) + DEPTHS - 1:
         known += 1
         reach[known] = 0.0
         for depth in range(DEPTHS):
@@ -87,8 +87,8 @@ def _extend_reach(profile: Array, reach: Array, known: int, distance: int) -> in
 @kernel
 def _add_closeness(core: Core, tree: Tree, reach: Array, closeness: Array) -> None:
     first = core.component_start[core.component[tree.node[0]]]
-    for node in range(np.uint32(first), np.uint32(first + tree.size[0])):
-        distance = np.uint32(tree.distance[node])
+    for node in range(u32(first), u32(first + tree.size[0])):
+        distance = u32(tree.distance[node])
         if distance > 0:
             for depth in range(DEPTHS):
                 closeness[node, depth] += reach[distance + depth]
@@ -125,14 +125,14 @@ def _sum_losses(
 ) -> int:
     """Set `lost[d]`, for d up to `bottom`, to the loss of the subtree's nodes down to depth d."""
     tree, reach, lost = scratch.tree, scratch.reach, scratch.lost
-    top = np.int64(tree.depth[removed])
+    top = i64(tree.depth[removed])
     for depth in range(top, bottom + 1):
         lost[depth] = 0.0
     find_detours(core, tree, removed, scratch.queue)
-    for slot in range(removed + 1, removed + np.int64(tree.size[removed])):
+    for slot in range(removed + 1, removed + i64(tree.size[removed])):
         node, depth = tree.node[slot], tree.depth[slot]
         if depth <= bottom:
-            loss, distance = _pair_sum(core, reach, node, depth), np.uint32(tree.distance[node])
+            loss, distance = _pair_sum(core, reach, node, depth), u32(tree.distance[node])
             if distance != CUT_OFF:
                 known = _extend_reach(profile, reach, known, distance)
                 loss -= _pair_sum(core, reach, node, distance)
@@ -148,7 +148,7 @@ def _credit(
     core: Core, slot: int, bottom: int, from_far_end: bool, scratch: Scratch, detours: Array
 ) -> None:
     """Seen from a dominator at depth d, the source and the nodes at depth 2d are equally far."""
-    node, depth, lost = scratch.tree.node[slot], np.int64(scratch.tree.depth[slot]), scratch.lost
+    node, depth, lost = scratch.tree.node[slot], i64(scratch.tree.depth[slot]), scratch.lost
     if not core.has_twin[node]:
         split = lost[min(2 * depth - 1, bottom)] + lost[min(2 * depth, bottom)]
         detours[node] += split - 2 * lost[depth] if from_far_end else 2 * lost[bottom] - split

@@ -1,0 +1,104 @@
+"""Run the library's training loop as DDP workers under Ray Train."""
+
+import uuid
+from concurrent.futures import Future
+from functools import partial
+from threading import Thread
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.torch import TorchConfig, TorchTrainer
+from ray.util.queue import Empty, Queue
+
+from musigain.storage import Location
+from musigain.training.checkpoint import Course
+from musigain.training.loop import fit
+from musigain.training.problem import Problem
+from musigain_distributed.rendezvous import FileRendezvous
+from musigain_distributed.tasks import RayWorkers
+from musigain_labels.runtime import Journal, Progress
+
+MOST_RESTARTS = 3
+
+
+def fit_on_ray(
+    workers: RayWorkers,
+    scratch: Location,
+    problem: Problem,
+    key: str,
+    journal: Journal | None,
+    progress: Progress,
+) -> Course:
+    """As `fit`, on one worker for each GPU, or on all workers where there is none.
+
+    Workers that restart resume from the journal. Ray Train would resume by run name, whatever the
+    data, so every run gets a new name and hands it no checkpoints.
+    """
+    news = Queue(actor_options={"num_cpus": 0})
+    backend = "nccl" if workers.gpus else "gloo"
+    folder = workers.private_folder
+    trainer = TorchTrainer(
+        partial(_work, [workers.put(problem)], key, journal, news),
+        torch_config=FileRendezvous(backend, folder=str(folder))
+        if folder
+        else TorchConfig(backend),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=workers.gpus or workers.count,
+            use_gpu=bool(workers.gpus),
+            resources_per_worker={"CPU": workers.cpus_each},
+        ),
+        run_config=ray.train.RunConfig(
+            name=uuid.uuid4().hex,
+            storage_path=scratch.path,
+            storage_filesystem=scratch.filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=MOST_RESTARTS),
+        ),
+    )
+    # On the main thread, Ray Train would take over Ctrl-C and then exit as if all were well.
+    ended: Future[None] = Future()
+    Thread(target=_run, args=(trainer, ended), daemon=True).start()
+    progress("Starting the training workers", 0, 1)
+    course = _follow(news, ended, progress)
+    news.shutdown()
+    scratch.delete()
+    return course
+
+
+def _run(trainer: TorchTrainer, ended: Future[None]) -> None:
+    try:
+        trainer.fit()
+        ended.set_result(None)
+    except BaseException as error:
+        ended.set_exception(error)
+
+
+def _follow(news: Queue, ended: Future[None], progress: Progress) -> Course:
+    while True:
+        try:
+            item = news.get(timeout=0.2)
+        except Empty:
+            if ended.done():
+                ended.result()
+            continue
+        if isinstance(item, tuple):
+            progress(*item)
+            continue
+        ended.result()
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+
+def _work(shared: list[Any], key: str, journal: Journal | None, news: Queue) -> None:
+    is_first = ray.train.get_context().get_world_rank() == 0
+
+    def tell(item: object) -> None:
+        if is_first:
+            news.put(item)
+
+    tell(("Starting the training workers", 1, 1))
+    try:
+        tell(fit(ray.get(shared[0]), key, journal, lambda *progress: tell(progress)))
+    except FloatingPointError as error:  # every worker meets it, and would again after a restart
+        tell(error)

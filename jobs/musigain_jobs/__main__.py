@@ -1,0 +1,3 @@
+from musigain_jobs.cli import main
+
+main()

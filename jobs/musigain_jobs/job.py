@@ -1,0 +1,142 @@
+"""A job: a preset, changed by a job file, then by flags, then by `--set`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from musigain.errors import InputError, unknown
+from musigain.graph import Names, as_tuple
+from musigain.readers.files import as_utf8
+from musigain.readers.options import NodeColumns, ReadOptions
+from musigain.settings import PRESETS, Section, Settings, within
+from musigain.storage import Location
+
+PATHS = ("catalogue", "out", "labels_file")
+Part = TypeVar("Part", Settings, ReadOptions)
+
+
+@dataclass(frozen=True)
+class Cluster(Section):
+    workers: int | None = within(None, 1)  # null runs the job in one process
+    address: str | None = None
+    partitions: int | None = within(None, 1, 1024)  # by default, a multiple of the workers
+
+
+@dataclass(frozen=True)
+class Job(Settings, ReadOptions):
+    catalogue: str | None = None
+    out: str | None = None
+    target: Names = ()
+    hide: Names = ()  # ids and node types that stay in the graph but out of the ranking
+    labels_file: str | None = None  # the user's own labels, in place of computed ones
+    preset: str = "default"
+    cluster: Cluster = field(default_factory=Cluster)
+
+    def part(self, kind: type[Part]) -> Part:
+        return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
+
+    def location(self, name: str) -> Location:
+        if (path := getattr(self, name)) is None:
+            how = "as the first argument" if name == "catalogue" else f"with --{name}"
+            raise InputError(f"Give `{name}` {how}, or in a job file.")
+        return Location.of(path)
+
+    def to_yaml(self) -> str:
+        """Every option, with paths that hold from any folder, so that it reruns as it is."""
+        values = pydantic.TypeAdapter(Job).dump_python(self, mode="json")
+        paths = {name: self.location(name).absolute for name in PATHS if values[name]}
+        first = paths | {"target": list(as_tuple(self.target))}
+        return yaml.safe_dump(first | values | first, sort_keys=False, allow_unicode=True)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves every value but null as text, so that `007` and `no` stay as they were typed."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for place, key in enumerate(keys):
+            if key in keys[:place]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key} is given twice", problem_mark=node.value[place][0].start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[str]) -> Job:
+    """`flags` has dotted names, such as `labels.metric`."""
+    given = _read_job_file(Location.of(config)) if config else {}
+    for name, value in [*flags.items(), *map(_parse_assignment, assignments)]:
+        for key in reversed(name.split(".")):
+            value = {key: value}
+        given = _merge(given, value)
+    preset = str(given.get("preset", "default"))
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    try:
+        return pydantic.TypeAdapter(Job).validate_python(_merge(PRESETS[preset], given))
+    except pydantic.ValidationError as error:
+        raise _explain(error.errors()[0]) from None
+
+
+def _parse_yaml(text: str, source: object) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{source} is not valid YAML: {error}") from None
+
+
+def _read_job_file(file: Location) -> dict[str, Any]:
+    if not file.exists() or file.is_folder():
+        raise InputError(f"The job file {file} does not exist. Check the path.")
+    values = _parse_yaml(as_utf8(file.read(), file).decode(), file) or {}
+    if not isinstance(values, dict):
+        raise InputError(f"{file} must hold options, as lines of `name: value`.")
+    for name in PATHS:
+        path = values.get(name)
+        if isinstance(path, str) and "://" not in path:
+            values[name] = os.path.join(os.path.dirname(file.shown), os.path.expanduser(path))
+    return values
+
+
+def _parse_assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes key=value, such as training.epochs=10, not {text!r}.")
+    is_yaml = value.startswith(("[", "{")) or value == "null"
+    return name.strip(), _parse_yaml(value, f"--set {name}") if is_yaml else value
+
+
+def _merge(base: Any, change: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return change
+    return base | {name: _merge(base.get(name), value) for name, value in change.items()}
+
+
+def _explain(error: Mapping[str, Any]) -> InputError:
+    # Pydantic adds to a path the member of a union that it tried.
+    *section, name = [str(key) for key in error["loc"] if key not in ("str", "int")] or [""]
+    path = ".".join([*section, name])
+    if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
+        return InputError(f"{path}: {cause}" if path else str(cause))
+    if error["type"] == "unexpected_keyword_argument":
+        return unknown("option", path, _option_names(section))
+    given = "" if error["type"] == "missing" else f", not {error['input']!r:.80}"
+    return InputError(f"{path}: {error['msg']}{given}.")
+
+
+def _option_names(section: list[str]) -> list[str]:
+    options: Any = asdict(Job()) | {"table": {"nodes": {}, "links": ()}}
+    if section[:2] == ["table", "nodes"]:
+        return [".".join([*section, option.name]) for option in fields(NodeColumns)]
+    for key in section:
+        options = options[key]
+    return [".".join([*section, name]) for name in options]

@@ -1,0 +1,58 @@
+"""`musigain label`."""
+
+import logging
+
+import pyarrow as pa
+
+from musigain.errors import InputError
+from musigain.graph import as_tuple
+from musigain.labelling import describe, description, ranked_nodes
+from musigain.storage import FolderJournal, Location
+from musigain_jobs import stages
+from musigain_jobs.job import Job
+from musigain_jobs.outputs import claim, taken
+from musigain_labels import Runtime
+from musigain_labels.runtime import Progress
+from musigain_labels.tally import fingerprint
+
+log = logging.getLogger(__name__)
+
+
+def label_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
+    out = job.location("out")
+    if not out.name.lower().endswith(".parquet") or out.is_folder():
+        raise InputError(f"--out must name a .parquet file, such as labels.parquet, not {out}.")
+    graph = stages.read(job)
+    ranked_nodes(graph, job.target, job.hide)
+    key = fingerprint(
+        graph.fingerprint, repr((job.labels, job.seed, as_tuple(job.target), as_tuple(job.hide)))
+    )
+    work = out.sibling(f".{out.name}.work")
+    if not overwrite and (labels := _finished(out, key)) is not None:
+        log.info("%s is up to date.", out)
+        return labels
+
+    journal = FolderJournal(work / "journal")
+    with claim(work):
+        with stages.start_workers(job.cluster) as workers:
+            labels = stages.compute_labels(graph, job, Runtime(workers, progress, journal))
+        out.write_parquet(describe(labels, key=key))
+        log.info("Wrote %s.", out)
+        # Sampled work is kept, since a later run with more sources extends it.
+        if labels["stderr"].to_numpy().any():
+            journal.prune()
+        else:
+            work.delete()
+    return labels
+
+
+def _finished(out: Location, key: str) -> pa.Table | None:
+    if not out.exists():
+        return None
+    try:
+        labels = out.read_parquet()
+    except (pa.ArrowException, OSError):
+        raise taken(out, "something that cannot be read") from None
+    if description(labels).get("key") != key:
+        raise taken(out, "the labels of another catalogue or other settings")
+    return labels

@@ -1,0 +1,17 @@
+"""Faults that are the user's to fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A fault in a catalogue, an option or a path. The message says what to do about it."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> InputError:
+    """The error for a name that is not among those known, with the likeliest alternatives."""
+    names = list(known)
+    close = get_close_matches(name, names, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    listed = ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")
+    return InputError(f"There is no {kind} {name!r}{where}.{guess} Choose from: {listed}.")

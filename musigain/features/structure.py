@@ -1,0 +1,95 @@
+"""Structural measures that take about linear time."""
+
+import numpy as np
+
+from musigain_labels import Adjacency
+from musigain_labels.compiled import Array, kernel
+
+DAMPING, PAGERANK_STEPS = 0.85, 50
+LONGEST_WALK = 6
+
+
+def pagerank(graph: Adjacency) -> Array:
+    """Scaled to a mean of 1, so that graphs of different sizes compare."""
+    matrix, degree = graph.matrix(), graph.degree
+    rank = np.ones(graph.nodes)
+    for _ in range(PAGERANK_STEPS):
+        rank = DAMPING * (matrix @ (rank / np.maximum(degree, 1)))
+        rank += 1 - rank.mean()
+    return rank
+
+
+def coreness(graph: Adjacency) -> Array:
+    core = graph.degree
+    order = np.argsort(core, kind="stable")
+    first = np.searchsorted(core[order], np.arange(core.max() + 1))
+    _peel(graph, core, order, np.argsort(order), first)
+    return core
+
+
+@kernel
+def _peel(graph: Adjacency, degree: Array, order: Array, place: Array, first: Array) -> None:
+    """Batagelj and Zaveršnik's algorithm. `order` stays sorted by what remains of each degree."""
+    for turn in range(len(order)):
+        node = order[turn]
+        for edge in range(graph.indptr[node], graph.indptr[node + 1]):
+            other = graph.indices[edge]
+            if degree[other] > degree[node]:
+                front, back = first[degree[other]], place[other]
+                order[back], order[front] = order[front], other
+                place[order[back]], place[other] = back, front
+                first[degree[other]] += 1
+                degree[other] -= 1
+
+
+def clustering(graph: Adjacency) -> Array:
+    degree = graph.degree
+    by_degree = np.argsort(-degree, kind="stable")
+    triangles, counts = np.zeros((2, graph.nodes))
+    _count_triangles(graph.induced(by_degree), np.full(graph.nodes, -1), counts)
+    triangles[by_degree] = counts
+    return 2 * triangles / np.maximum(degree * (degree - 1), 1)
+
+
+@kernel
+def _count_triangles(graph: Adjacency, marked_by: Array, triangles: Array) -> None:
+    """Nodes come by falling degree, and only edges to earlier nodes are followed: no hub is scanned."""
+    for a in range(len(triangles)):
+        for first in range(graph.indptr[a], graph.indptr[a + 1]):
+            b = graph.indices[first]
+            if b > a:
+                break
+            marked_by[b] = a
+            for second in range(graph.indptr[b], graph.indptr[b + 1]):
+                c = graph.indices[second]
+                if c > b:
+                    break
+                if marked_by[c] == a:
+                    triangles[a] += 1
+                    triangles[b] += 1
+                    triangles[c] += 1
+
+
+def walk_counts(graph: Adjacency) -> list[Array]:
+    """Walks of length 2 and up that never turn straight back. In a tree they count its nodes."""
+    matrix, degree = graph.matrix(), graph.degree.astype(np.float64)
+    counts = [degree, matrix @ degree - degree]
+    while len(counts) < LONGEST_WALK:
+        counts.append(np.maximum(matrix @ counts[-1] - (degree - 1) * counts[-2], 0))
+    return counts[1:]
+
+
+def structure_features(graph: Adjacency, cut_off: Array) -> dict[str, Array]:
+    """All but clustering, which the network needs in any case, on a log scale."""
+    matrix, degree, component = graph.matrix(), graph.degree, graph.components()
+    counts = {
+        "cut off": cut_off,
+        "coreness": coreness(graph),
+        "leaf neighbours": matrix @ (degree == 1),
+        "neighbours' 1/degree": matrix @ (1 / np.maximum(degree, 1)),
+        **{f"walks of {length}": walks for length, walks in enumerate(walk_counts(graph), 2)},
+    }
+    return {name: np.log1p(values) for name, values in counts.items()} | {
+        "component share": np.log(np.bincount(component)[component] / graph.nodes),
+        "pagerank": np.log(pagerank(graph)),
+    }

@@ -1,0 +1,1 @@
+"""Generated catalogues with the sizes of the paper's four graphs."""

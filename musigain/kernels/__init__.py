@@ -1,0 +1,1 @@
+"""Fused operations. Each has one entry point, and a back end for each kind of device."""

@@ -1,0 +1,41 @@
+"""Group edges by a key: the step from an edge list to a CSR, and from a CSR to its transpose."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from musigain_labels.compiled import Array, kernel
+
+
+@torch.library.custom_op("musigain::group_by", mutates_args=())
+def group_by(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    """Where each group starts ([groups + 1]), and the positions of `keys` in stable sorted order."""
+    if len(keys) and not 0 <= keys.min() <= keys.max() < groups:
+        raise IndexError(f"Found the indices {keys.min()} to {keys.max()}, for {groups} nodes.")
+    if keys.device.type != "cpu":
+        ordered, order = keys.sort(stable=True)
+        return torch.searchsorted(ordered, torch.arange(groups + 1, device=keys.device)), order
+    indptr, order = (
+        torch.zeros(groups + 2, dtype=torch.int64),
+        torch.empty(len(keys), dtype=torch.int64),
+    )
+    _counting_sort(keys.long().contiguous().numpy(), indptr.numpy(), order.numpy())
+    return indptr.resize_(groups + 1), order
+
+
+@group_by.register_fake
+def _(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    return keys.new_empty(groups + 1, dtype=torch.int64), torch.empty_like(keys, dtype=torch.int64)
+
+
+@kernel
+def _counting_sort(keys: Array, indptr: Array, order: Array) -> None:
+    # Counts start two places late, so that placing the keys moves each start to where it belongs.
+    for key in keys:
+        indptr[np.uint64(key + 2)] += 1
+    for group in range(1, len(indptr)):
+        indptr[group] += indptr[group - 1]
+    for position in range(len(keys)):
+        next_free = np.uint64(keys[position] + 1)
+        order[np.uint64(indptr[next_free])] = position
+        indptr[next_free] += 1

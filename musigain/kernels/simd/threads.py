@@ -1,0 +1,23 @@
+"""Run a kernel on as many threads as torch is allowed."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numba
+import torch
+
+
+def threaded(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a function whose `prange` runs over chunks that each own what they write."""
+    compiled: Callable[..., None] = numba.njit(cache=True, nogil=True, parallel=True)(function)
+
+    @wraps(function)
+    def run(*args: Any) -> None:
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        compiled(*args)
+        if torch.get_num_threads() != threads:  # Numba's start-up resets the OpenMP pool they share
+            torch.set_num_threads(threads)
+
+    return run

@@ -1,0 +1,181 @@
+"""The whole of MUSIGAIN, as steps that minibatches, validation and sharded scoring all take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from musigain.blocks import Block, NodeInputs
+from musigain.nn import skipping
+from musigain.nn.digraf import DiGRAF
+from musigain.nn.gatv2 import GATv2Conv
+from musigain.nn.lst import LST
+from musigain.nn.memory import Memory
+from musigain.settings import NetworkSettings
+
+# Stacks one tensor from every worker on a new first axis.
+Gather = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the data decides about the network."""
+
+    features: int
+    node_types: int
+    edge_types: int
+
+
+@dataclass(frozen=True)
+class State:
+    """Some nodes, part of the way through the layers. Those that will be scored come first."""
+
+    h: Tensor  # [nodes, d]
+    inputs: NodeInputs  # without the features, which are spent
+    scales: Tensor  # [scored nodes, d]: a projection of each earlier layer, summed
+    earlier: tuple[Tensor, ...] = ()  # the embeddings that skipping will need
+    change: Tensor | None = None  # Δ³, where skipping is about to be decided
+    pace: Tensor | None = None
+
+    @property
+    def scored(self) -> Tensor:
+        return self.h[: len(self.scales)]
+
+    def first(self, nodes: int) -> "State":
+        if nodes == len(self.h):
+            return self
+        change, pace = (None if t is None else t[:nodes] for t in (self.change, self.pace))
+        earlier = tuple(h[:nodes] for h in self.earlier)
+        return State(
+            self.h[:nodes], self.inputs.take(slice(nodes)), self.scales, earlier, change, pace
+        )
+
+
+class Layer(nn.Module):
+    """Eq. 7: GATv2, then DiGRAF."""
+
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__()
+        width, heads = settings.width, settings.heads
+        self.conv = GATv2Conv(width, width // heads, heads)
+        self.x_edge = (
+            nn.Parameter(torch.zeros(sizes.edge_types, width)) if settings.edge_types else None
+        )
+        self.activation = DiGRAF(width, sizes.node_types)
+        self.residual = settings.residual
+
+    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
+        edge_type = None if self.x_edge is None else block.edge_type
+        message, _ = self.conv.attend(
+            sources,
+            h,
+            block.indptr,
+            block.indices,
+            self.x_edge,
+            edge_type=edge_type,
+            keep=block.keep,
+        )
+        update = self.activation(message, h, inputs.node_type, inputs.local)
+        return h + update if self.residual else update
+
+
+class Network(nn.Module):
+    tau: Tensor  # [layers]: the skipping threshold before each
+    slots: Tensor  # the memory
+    correction_scale: Tensor
+
+    def __init__(
+        self, settings: NetworkSettings, sizes: Sizes, correction_scale: float = 1.0
+    ) -> None:
+        super().__init__()
+        self.settings, width = settings, settings.width
+        self.lst = LST(sizes.features, sizes.node_types, settings.grid, settings.channels, width)
+        self.shortcut = nn.Linear(sizes.features, width) if settings.residual else None
+        self.layers = nn.ModuleList(Layer(settings, sizes) for _ in range(settings.layers))
+        self.memory = Memory(width, settings.memory_slots)
+        self.scales = nn.ModuleList(
+            nn.Linear(width, width, bias=False)
+            for _ in range(settings.layers * settings.multi_scale)
+        )
+        self.head = _head((2 + settings.multi_scale) * width, *settings.head)
+        self.classifier = nn.Linear(width, sizes.node_types)
+        # τ and the memory are whole-graph quantities. Validation sets them, and scoring only reads.
+        self.register_buffer("tau", torch.zeros(settings.layers))
+        self.register_buffer("slots", self.memory.initial.detach().clone())
+        self.register_buffer("correction_scale", torch.tensor(correction_scale))
+
+    def forward(
+        self, inputs: NodeInputs, blocks: Sequence[Block], pooled: int, gather: Gather
+    ) -> tuple[Tensor, Tensor]:
+        """The scores and type logits of a minibatch's seeds. The memory pools the first `pooled`."""
+        state, pools = self.embed(inputs, blocks[-1].rows), []
+        for layer, block in enumerate(blocks):
+            state = self.advance(layer, state, state.h, block)
+            pools.append(self.memory.pool(state.h[:pooled]))
+        slots = self.memory.write(gather(torch.stack(pools)))
+        return self.score(state, slots), self.classifier(state.h)
+
+    def embed(self, inputs: NodeInputs, scored: int, batch_size: int | None = None) -> State:
+        parts = []
+        size = batch_size or max(1, len(inputs.features))
+        for features, node_type in zip(
+            inputs.features.split(size), inputs.node_type.split(size), strict=True
+        ):
+            features = features.to(self.slots.dtype)
+            h = self.lst(features, node_type)
+            # LST normalises, which loses the sizes of features that a residual network can use.
+            parts.append(h if self.shortcut is None else h + self.shortcut(features))
+        h = (parts[0] if len(parts) == 1 else torch.cat(parts)).to(self.slots.dtype)
+        spent = inputs._replace(features=h.new_empty(len(h), 0))
+        return State(h, spent, h.new_zeros(scored, h.shape[1] * self.settings.multi_scale))
+
+    def advance(self, layer: int, state: State, sources: Tensor, block: Block) -> State:
+        """One layer, for the first `block.rows` nodes of `state`."""
+        state = state.first(block.rows)
+        scales = state.scales + self.scales[layer](state.scored) if self.scales else state.scales
+        pace = state.pace
+        if state.change is not None:
+            degree = state.inputs.local[:, 0].expm1()
+            own = skipping.pace(state.change, self.tau[layer], degree, self.settings.skip_beta)
+            pace = own if pace is None else torch.minimum(pace, own)
+        h = self._update(self.layers[layer], state, sources, block, pace)
+
+        new = State(h, state.inputs, scales, pace=pace)
+        done, layers = layer + 1, len(self.layers)
+        if self.settings.skip_alpha == 0 or not max(done, skipping.FIRST_LAYER) < layers:
+            return new
+        earlier = (*state.earlier, state.h.detach()) if done > 1 else ()
+        if done < skipping.FIRST_LAYER:
+            return replace(new, earlier=earlier)
+        change = skipping.third_difference((*earlier, h.detach()))
+        return replace(new, earlier=earlier[1:] if done + 1 < layers else (), change=change)
+
+    @staticmethod
+    def _update(
+        layer: nn.Module, state: State, sources: Tensor, block: Block, pace: Tensor | None
+    ) -> Tensor:
+        if pace is None:
+            return layer(sources, state.h, state.inputs, block).to(state.h.dtype)
+        moving = pace.nonzero().flatten()
+        block, needed = block.select(moving, len(sources))
+        h = state.h.index_select(0, moving)
+        new = layer(sources.index_select(0, needed), h, state.inputs.take(moving), block)
+        return state.h.index_copy(0, moving, h.lerp(new.to(h.dtype), pace[moving, None]))
+
+    def score(self, state: State, slots: Tensor) -> Tensor:
+        """Eq. 29-30: the logit, as a correction to the probes' estimate where there is one."""
+        h = state.scored
+        correction = self.head(torch.cat([h, self.memory.read(h, slots), state.scales], 1))
+        return state.inputs.prior[: len(h)] + self.correction_scale * correction.flatten().to(
+            h.dtype
+        )
+
+
+def _head(*widths: int) -> nn.Sequential:
+    hidden = [module for pair in pairwise(widths) for module in (nn.Linear(*pair), nn.ReLU())]
+    # Ranking losses cannot see a bias. With zero weights, training starts from the probes' estimate.
+    last = nn.Linear(widths[-1], 1, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(*hidden, last)

@@ -1,0 +1,1 @@
+"""Scoring, layer by layer over partitions."""

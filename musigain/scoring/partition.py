@@ -1,0 +1,31 @@
+"""Split a graph into parts with few edges between them."""
+
+import numpy as np
+
+from musigain.graph import Graph
+from musigain_labels import Adjacency, Workers
+from musigain_labels.compiled import Array
+
+NODES_PER_PART = 500_000
+METIS_UP_TO = 200_000_000  # half-edges; METIS needs some 100 bytes for each, in one process
+
+
+def default_parts(graph: Graph, workers: int) -> int:
+    """A multiple of the number of workers, so that none is left idle."""
+    return workers * -(-len(graph) // (workers * NODES_PER_PART))
+
+
+def partition(graph: Graph, parts: int, workers: Workers) -> Array:
+    """Each node's part. A part may be empty."""
+    if parts == 1 or parts >= len(graph) or len(graph.adjacency.indices) > METIS_UP_TO:
+        return (graph.id_hash % np.uint64(parts)).astype(np.int32)
+    return workers.get(*workers.submit(_metis, workers.put(graph.adjacency), parts))
+
+
+def _metis(graph: Adjacency, parts: int) -> Array:
+    import pymetis
+
+    whole = pymetis.zero_copy_dtype()
+    adjacency = pymetis.CSRAdjacency(graph.indptr.astype(whole), graph.indices.astype(whole))
+    result = pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0))
+    return np.asarray(result.vertex_part, np.int32)

@@ -1,0 +1,181 @@
+"""Every option, declared once beside its meaning. A job file has the same sections and names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+
+from musigain.errors import InputError, unknown
+
+
+def within(default: Any, low: float, high: float = float("inf")) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Section:
+    """A group of options that checks its own ranges and choices."""
+
+    # Job files are parsed by pydantic, which this package must not need.
+    __pydantic_config__: ClassVar[dict[str, Any]] = {
+        "extra": "forbid",
+        "coerce_numbers_to_str": True,
+    }
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if isinstance(value, list):
+                object.__setattr__(self, option.name, tuple(value))
+            if get_origin(option.type) is Literal and value not in get_args(option.type):
+                raise unknown(option.name, str(value), map(str, get_args(option.type)))
+            low, high = option.metadata.get("range", (None, None))
+            if low is not None and value is not None and not low <= value <= high:
+                allowed = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
+                raise InputError(f"{option.name} must be {allowed}, not {value}.")
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these options changed. A nested mapping changes part of a section."""
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        for name, change in changes.items():
+            if name not in values:
+                raise unknown("option", name, values)
+            is_partial = isinstance(values[name], Section) and isinstance(change, Mapping)
+            values[name] = values[name].updated(change) if is_partial else change
+        return replace(self, **values)
+
+
+@dataclass(frozen=True)
+class LabelSettings(Section):
+    metric: Literal["efficiency", "spectrum", "connectivity", "combined"] = "efficiency"
+    sources: int | Literal["auto", "all"] = "auto"  # of efficiency
+    order: int = 4  # of the spectrum: 1 or 4
+    # Of `combined`. A metric with no weight is not computed.
+    weights: dict[str, float] = field(
+        default_factory=lambda: {"efficiency": 1.0, "spectrum": 1.0, "connectivity": 1.0}
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_count = isinstance(self.sources, int) and self.sources >= 2
+        if not is_count and self.sources not in ("auto", "all"):
+            raise InputError(f"sources must be auto, all or at least 2, not {self.sources!r}.")
+        if self.order not in (1, 4):
+            raise InputError(f"order must be 1 or 4, not {self.order}.")
+        metrics = ("efficiency", "spectrum", "connectivity")
+        for name in self.weights.keys() - set(metrics):
+            raise unknown("metric", name, metrics, " to combine")
+        if min(self.weights.values(), default=0) < 0 or not sum(self.weights.values()) > 0:
+            raise InputError("weights must not be negative, and at least one must be positive.")
+
+
+FeatureGroup = Literal["paper", "columns", "structure", "probes"]
+
+
+@dataclass(frozen=True)
+class FeatureSettings(Section):
+    groups: tuple[FeatureGroup, ...] = get_args(FeatureGroup)
+    # Probes are the labels' own estimator, so more would buy accuracy without any learning.
+    probes: int = within(64, 2, 64)
+    name_buckets: int = within(16, 1, 1024)  # for the hashed character trigrams of a name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for group in set(self.groups) - set(get_args(FeatureGroup)):
+            raise unknown("feature group", group, get_args(FeatureGroup))
+        if not set(self.groups) - {"columns"}:
+            raise InputError("groups must hold at least one of paper, structure and probes.")
+
+
+@dataclass(frozen=True)
+class NetworkSettings(Section):
+    width: int = within(64, 1, 2048)  # d
+    heads: int = within(4, 1, 64)
+    layers: int = within(5, 1, 64)
+    grid: int = within(2, 1, 8)  # LST's S
+    channels: int = within(16, 4, 256)  # LST's c
+    residual: bool = True
+    edge_types: bool = True  # an embedding of each edge's type enters its attention
+    dropout: float = within(0.0, 0, 0.9)  # of attention weights
+    skip_alpha: float = within(0.3, 0, 1)  # α of Eq. 24; 0 turns skipping off
+    skip_beta: float = within(0.0, 0)  # a node's threshold is τ / (1 + β / degree)
+    memory_slots: int = within(4, 1, 256)  # K
+    multi_scale: bool = True  # the head also reads the earlier layers
+    head: tuple[int, ...] = (256, 128)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads:
+            raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
+        if self.channels % 4:
+            raise InputError(f"channels must be a multiple of 4, not {self.channels}.")
+        if min(self.head, default=0) < 1:
+            raise InputError("head must list at least one layer width, each at least 1.")
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Section):
+    epochs: int = within(60, 1)
+    patience: int = within(20, 1)  # epochs without a better validation result
+    batch: int = within(256, 2, 16384)  # seeds in a step, over all workers
+    steps_per_epoch: int | None = within(16, 1)  # a cap; null passes over every training node
+    fanout: int = within(3, 1, 1024)  # neighbours sampled for each node in each layer
+    learning_rate: float = within(3e-3, 0, 1)
+    schedule: Literal["constant", "cosine"] = "cosine"
+    weight_decay: float = within(5e-4, 0)
+    margin: float = within(0.5, 0)  # m of Eq. 31
+    listwise: float = within(1.0, 0)  # β of Eq. 34
+    classification: float = within(0.1, 0)  # λ
+    head_l2: float = within(0.0, 0)  # γ
+    validation: float = within(0.1, 0.001, 0.9)  # shares of the labelled targets
+    test: float = within(0.1, 0, 0.9)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.validation + self.test >= 1:
+            raise InputError("validation and test must add up to less than 1.")
+
+
+@dataclass(frozen=True)
+class Settings(Section):
+    """All that decides a model, given a graph."""
+
+    labels: LabelSettings = field(default_factory=LabelSettings)
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    seed: int = within(0, 0, 2**63 - 1)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "labels": {"sources": 100},
+        "features": {"groups": ("paper",), "name_buckets": 64},
+        "network": {
+            "width": 256,
+            "heads": 8,
+            "layers": 4,
+            "grid": 4,
+            "channels": 32,
+            "residual": False,
+            "edge_types": False,
+            "multi_scale": False,
+        },
+        "training": {
+            "epochs": 200,
+            "patience": 20,
+            "batch": 256,
+            "steps_per_epoch": None,
+            "fanout": 3,
+            "learning_rate": 1e-3,
+            "schedule": "constant",
+        },
+    },
+    "deep": {"network": {"layers": 6}},
+}
+
+
+def preset_settings(name: str) -> Settings:
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return Settings().updated(PRESETS[name])

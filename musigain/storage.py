@@ -1,0 +1,141 @@
+"""Files on any pyarrow file system, written whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+from pyarrow import fs
+
+from musigain.errors import InputError
+from musigain_labels.compiled import Array
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Location:
+    filesystem: fs.FileSystem
+    path: str
+    shown: str  # as the user wrote it
+
+    @classmethod
+    def of(cls, where: "PathLike | Location") -> "Location":
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where)
+        if "://" not in text:
+            return cls(fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text)), text)
+        try:
+            filesystem, path = fs.FileSystem.from_uri(text)
+            return cls(filesystem, path, text)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"Cannot open {text}: {error}") from None
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def __truediv__(self, name: str) -> "Location":
+        path, shown = self.path.rstrip("/"), self.shown.rstrip("/")
+        return Location(self.filesystem, f"{path}/{name}", f"{shown}/{name}")
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
+
+    @property
+    def absolute(self) -> str:
+        """A spelling that means the same from any working directory."""
+        return self.path if self.is_local else self.shown
+
+    def sibling(self, name: str) -> "Location":
+        shown = self.shown.rstrip("/").removesuffix(self.name) + name
+        return Location(self.filesystem, str(PurePosixPath(self.path).with_name(name)), shown)
+
+    def exists(self) -> bool:
+        return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.filesystem.get_file_info(self.path).type == fs.FileType.Directory)
+
+    def children(self) -> list["Location"]:
+        entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [self / name for name in sorted(entry.base_name for entry in entries)]
+
+    def delete(self) -> None:
+        if self.is_folder():
+            self.filesystem.delete_dir(self.path)
+        elif self.exists():
+            self.filesystem.delete_file(self.path)
+
+    def read(self) -> bytes:
+        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
+            return bytes(stream.read())
+
+    def write(self, data: bytes | pa.Buffer) -> None:
+        # An object store shows an object only once it is complete; a disk needs a rename for that.
+        draft = self.sibling(f".{self.name}.{uuid.uuid4().hex}") if self.is_local else self
+        if self.is_local:
+            self.filesystem.create_dir(str(PurePosixPath(self.path).parent))
+        try:
+            with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
+                stream.write(data)
+            if draft is not self:
+                self.filesystem.move(draft.path, self.path)
+        finally:
+            if draft is not self:
+                draft.delete()
+
+    def read_json(self) -> Any:
+        return json.loads(self.read())
+
+    def write_json(self, value: Any) -> None:
+        self.write(
+            json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+        )
+
+    def read_parquet(self) -> pa.Table:
+        return pq.read_table(self.path, filesystem=self.filesystem)
+
+    def write_parquet(self, table: pa.Table) -> None:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="zstd")
+        self.write(sink.getvalue())
+
+
+@dataclass(frozen=True)
+class FolderJournal:
+    """Unfinished work, a file to a key. A damaged file counts as missing, so its work is redone."""
+
+    folder: Location
+    used: set[str] = field(default_factory=set)
+
+    def load(self, key: str) -> dict[str, Array] | None:
+        self.used.add(key)
+        file = self.folder / key
+        if not file.exists():
+            return None
+        data = file.read()
+        checksum, content = data[:32], data[32:]
+        is_whole = checksum == hashlib.sha256(content).digest()
+        return safetensors.numpy.load(content) if is_whole else None
+
+    def save(self, key: str, arrays: dict[str, Array]) -> None:
+        content = safetensors.numpy.save(arrays)
+        (self.folder / key).write(hashlib.sha256(content).digest() + content)
+
+    def prune(self) -> None:
+        """Drop what this job never asked for."""
+        for file in self.folder.children():
+            if file.name not in self.used:
+                file.delete()

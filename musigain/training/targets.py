@@ -1,0 +1,128 @@
+"""What the network is trained to predict: which nodes, in what split, on what scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri
+
+from musigain.errors import InputError
+from musigain.features.probes import log_loss
+from musigain.graph import Graph
+from musigain.labelling import description
+from musigain.readers.sheet import Sheet
+from musigain.settings import Settings, TrainingSettings
+from musigain_labels.compiled import Array
+from musigain_labels.hashing import derive_key
+from musigain_labels.ranks import percentile, rank
+
+SPLITS = ("train", "val", "test")
+TRAIN, VALIDATION, TEST = range(3)
+FEWEST_TARGETS = 10
+SPLIT_STREAM = 2
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The labelled nodes of the target types, in node order."""
+
+    types: tuple[str, ...]
+    nodes: Array
+    label: Array
+    group: Array  # the node's type; only nodes of one type are ever compared
+    split: Array
+    is_efficiency: bool
+
+    def of(self, split: int) -> Array:
+        return np.flatnonzero(self.split == split)
+
+
+def check_count(count: int, types: tuple[str, ...]) -> None:
+    if count < FEWEST_TARGETS:
+        raise InputError(
+            f"Training needs at least {FEWEST_TARGETS} labelled targets, to learn from pairs and to "
+            f"validate, but {' and '.join(types)} has {count}. Rank so few by `musigain label`."
+        )
+
+
+def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Settings) -> Targets:
+    types = graph.node_types.take(candidates).names
+    label = labels_by_node(graph, labels)
+    nodes = candidates[np.isfinite(label[candidates])]
+    check_count(len(nodes), types)
+    label, group = label[nodes], graph.node_types.codes[nodes]
+    split = _stratify(label, group, graph.id_hash[nodes], settings.training, settings.seed)
+    train = split == TRAIN
+    if rank(label[train], group[train]).max(initial=1) == 1:
+        raise InputError(
+            f"There is no order to learn among the {train.sum()} training node(s), as no two have "
+            "different labels. Choose another target or metric, or hold out fewer nodes."
+        )
+    about = description(labels.table)
+    return Targets(types, nodes, label, group, split, about.get("metric") == "efficiency")
+
+
+def labels_by_node(graph: Graph, labels: Sheet) -> Array:
+    """From a table of `id` and `label`. A node that it does not label gets NaN."""
+    ids, values = labels.text("id"), labels.numbers("label")[:, 0]
+    rows = np.flatnonzero(np.isfinite(values))
+    nodes = graph.find(ids.take(pa.array(rows)))
+    for row in rows[nodes < 0][:1]:
+        raise InputError(
+            f"{labels.at(row)}: {ids[row].as_py()!r} is not in the graph ({np.sum(nodes < 0):,} such "
+            "labels in all). Use the ids that `musigain label` writes."
+        )
+    label = np.full(len(graph), np.nan)
+    label[nodes] = values[rows]
+    for row in rows[label[nodes] != values[rows]][:1]:
+        raise InputError(f"{labels.at(row)}: {ids[row].as_py()!r} has two different labels.")
+    return label
+
+
+def _stratify(
+    label: Array, group: Array, id_hash: Array, settings: TrainingSettings, seed: int
+) -> Array:
+    """Every range of labels is shared among the splits in the same proportions."""
+    order = np.lexsort((id_hash, rank(label, group), group))
+    start = np.random.default_rng(derive_key(seed, SPLIT_STREAM)).random()
+    # Steps of the golden ratio spread any run of nodes evenly over [0, 1).
+    turn = order[np.argsort((start + GOLDEN * np.arange(len(order))) % 1)]
+    validation, test = (
+        max(2, round(settings.validation * len(order))),
+        round(settings.test * len(order)),
+    )
+    split = np.full(len(order), TRAIN, np.int8)
+    split[turn[:validation]], split[turn[validation : validation + test]] = VALIDATION, TEST
+    return split
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The standardised scale on which scores are learned."""
+
+    mean: float
+    deviation: float
+    corrects_probes: bool
+
+    def prior(self, probe_log_loss: Array) -> Array:
+        standard = (probe_log_loss - self.mean) / self.deviation
+        return (standard * self.corrects_probes).astype(np.float32)
+
+
+def standardise(targets: Targets, nodes: int, has_probes: bool) -> tuple[Array, Scale]:
+    """The targets' labels on the scale of scores, fitted without the held-out ones.
+
+    Raw labels are tiny and heavy-tailed. Efficiency has a natural logarithm; any other label is
+    replaced by the normal score of its rank.
+    """
+    train = targets.of(TRAIN)
+    if targets.is_efficiency:
+        value = log_loss(targets.label * nodes * (nodes - 1), nodes)
+    else:
+        known = np.sort(targets.label[train])
+        value = np.interp(targets.label, known, ndtri(percentile(known)))
+    scale = Scale(
+        float(value[train].mean()), float(value[train].std()), targets.is_efficiency and has_probes
+    )
+    return (value - scale.mean) / scale.deviation, scale

@@ -1,0 +1,23 @@
+"""Run the command line in this process."""
+
+import signal
+
+from typer.testing import CliRunner
+
+from musigain_jobs.cli import app
+
+QUICK = ["--set", "training.epochs=2", "--set", "features.probes=8"]
+
+
+def musigain(*args, status=0):
+    before = signal.getsignal(signal.SIGTERM)
+    result = CliRunner().invoke(
+        app, list(map(str, args)), catch_exceptions=False, env={"COLUMNS": "200"}
+    )
+    signal.signal(signal.SIGTERM, before)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

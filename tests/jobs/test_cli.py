@@ -1,0 +1,176 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import filelock
+import pyarrow.parquet as pq
+import pytest
+
+from musigain import load_model, read_graph
+from tests.jobs.commands import QUICK, contents, musigain
+from tests.samples import by_id
+
+
+@pytest.fixture(scope="module")
+def finished(catalogue, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "first"
+    return out, musigain("run", catalogue, "--target", "artist", "--out", out, *QUICK)
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "run")
+
+
+def test_a_run_writes_its_folder_and_shows_the_top_ten(finished, catalogue):
+    out, result = finished
+    scores, labels = (pq.read_table(out / f"{name}.parquet") for name in ("scores", "labels"))
+    assert by_id(scores, "label") == by_id(labels, "label")
+    assert by_id(scores, "label_rank") == by_id(labels, "rank")
+    assert set(scores["split"].to_pylist()) == {"train", "val", "test"}
+    assert load_model(out).score(read_graph(catalogue))["score"].equals(scores["score"])
+    assert all(name in result.stdout for name in scores["name"][:10].to_pylist())
+
+    metrics = json.loads((out / "metrics.json").read_text())
+    accuracy = metrics["accuracy"]["artist"]
+    assert (accuracy["unseen"]["nodes"], accuracy["all"]["nodes"]) == (9, 92)
+    for ranker in ("MUSIGAIN", "degree", "probes' mean"):
+        line = next(line for line in result.stdout.splitlines() if line.startswith(ranker))
+        assert line.split()[-1] == f"{accuracy['all']['rankers'][ranker]['top_5']:.3f}"
+    assert metrics["stages"]["train"]["seconds"] > 0
+
+
+def test_the_resolved_job_reruns_as_it_is(finished, tmp_path, monkeypatch):
+    out, _ = finished
+    monkeypatch.chdir(tmp_path)
+    assert "up to date" in musigain("run", "--config", out / "job.yaml").stderr
+    musigain("run", "--config", out / "job.yaml", "--out", "again")
+    assert pq.read_table("again/scores.parquet").equals(pq.read_table(out / "scores.parquet"))
+
+
+def test_another_catalogue_neither_replaces_nor_inherits_a_run(run, tmp_path):
+    musigain("generate", "pop", "--scale", 0.08, "--seed", 1, "--out", tmp_path / "b")
+    command, before = ("run", tmp_path / "b", "--target", "artist", *QUICK), contents(run)
+    assert "--overwrite" in musigain(*command, "--out", run, status=2).stderr
+    assert contents(run) == before
+    assert "resuming" not in musigain(*command, "--out", run, "--overwrite").stderr
+    musigain(*command, "--out", tmp_path / "fresh")
+    for name in ("labels.parquet", "scores.parquet", "model/weights.safetensors"):
+        assert (run / name).read_bytes() == (tmp_path / "fresh" / name).read_bytes()
+
+
+def test_damaged_results_and_damaged_work_are_made_again(run, catalogue):
+    whole = (run / "scores.parquet").read_bytes()
+    for file in (run / "scores.parquet", *(run / "work/journal").iterdir()):
+        file.write_bytes(file.read_bytes()[:-9] + bytes(9))
+    assert (
+        "made again"
+        in musigain("run", catalogue, "--target", "artist", "--out", run, *QUICK).stderr
+    )
+    assert (run / "scores.parquet").read_bytes() == whole
+
+
+def test_a_folder_in_use_or_with_other_files_is_left_alone(run, catalogue):
+    command = "run", catalogue, "--target", "artist", "--out", run, *QUICK
+    with filelock.FileLock(run / "work/lock"):
+        assert "Another job" in musigain(*command, status=2).stderr
+    (run / "manifest.json").unlink()
+    assert "not from a run" in musigain(*command, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["nowhere.csv", "--target", "artist"], "nowhere.csv does not exist"),
+        (["{}"], "--target: album, artist"),
+        (["{}", "--target", "artists"], "Did you mean 'artist'?"),
+        (["{}", "--target", "emotion"], "at least 10 labelled targets"),
+        (["{}", "--target", "artist", "--exclude", "moods"], "no node id, node type or edge type"),
+        (["{}", "--target", "artist", "--preset", "huge"], "no preset 'huge'"),
+        (["{}", "--target", "artist", "--workers", "0"], "workers must be at least 1"),
+        (["{}", "--target", "artist", "--sources", "many"], "labels.sources"),
+        (["{}", "--target", "artist", "--labels", "none.csv"], "none.csv does not exist"),
+        (["{}", "--set", "training.epoch=1"], "Did you mean 'training.epochs'?"),
+        (
+            ["{}", "--set", "training.epochs=few"],
+            "training.epochs: Input should be a valid integer",
+        ),
+        (["{}", "--set", "network.heads=7"], "must be a multiple of heads"),
+        (["{}", "--set", "table.nodes.song.ids=x"], "table.nodes.song.id"),
+        (["{}", "--set", "epochs"], "key=value"),
+        (["{}", "--config", "none.yaml"], "none.yaml does not exist"),
+    ],
+)
+def test_bad_input_gets_one_message_and_harms_nothing(run, catalogue, args, message):
+    before = contents(run)
+    result = musigain(
+        "run", *(arg.format(catalogue) for arg in args), "--out", run, "--overwrite", status=2
+    )
+    assert result.stderr.count("Error:") == 1
+    assert message in result.stderr
+    assert contents(run) == before
+
+
+def test_a_wide_table_with_a_job_file_and_the_users_labels(tmp_path):
+    rows = [f"{n:03},<b>[red]T{n}\x1b[2J,a{n % 7};a{n % 11},{n}" for n in range(60)]
+    (tmp_path / "tracks.csv").write_text("\n".join(["no,title,artists,bpm", *rows]))
+    (tmp_path / "mine.csv").write_text(
+        "id,label\n" + "".join(f"song:{n:03},{n}\n" for n in range(40))
+    )
+    (tmp_path / "job.yaml").write_text(
+        "catalogue: tracks.csv\nout: run\ntarget: song\nlabels_file: mine.csv\ntable:\n  nodes:\n"
+        "    song: {id: no, name: title, features: [bpm]}\n    artist: {id: artists, split: ;}\n"
+    )
+    result = musigain("run", "--config", tmp_path / "job.yaml", *QUICK)
+    assert "<b>[red]T" in result.stdout
+    assert "\x1b" not in result.stdout
+    scores = pq.read_table(tmp_path / "run/scores.parquet")
+    assert (len(scores), scores["label"].null_count) == (60, 20)
+    assert "007" in scores["source_id"].to_pylist()
+    model = load_model(tmp_path / "run")
+    assert model.score(read_graph(tmp_path / "tracks.csv", **model.reading))["score"].equals(
+        scores["score"]
+    )
+
+
+def test_inspect(catalogue):
+    facts = json.loads(musigain("inspect", catalogue, "--json", "--exclude", "emotion").stdout)
+    assert facts["nodes"] == sum(facts["node_types"].values()) == 981
+    assert facts["skipped"]["nodes excluded"] == 4
+    assert facts["hubs"][0]["name"] in musigain("inspect", catalogue).stdout
+
+
+def test_label_keeps_what_is_there_and_extends_its_sample(catalogue, tmp_path):
+    command = "label", catalogue, "--out", tmp_path / "labels.parquet", "--sources"
+    musigain(*command, 128)
+    assert "up to date" in musigain(*command, 128).stderr
+    assert "--overwrite" in musigain(*command, 256, status=2).stderr
+    assert "resuming with 8 of 16" in musigain(*command, 256, "--overwrite").stderr
+    musigain(*command, "all", "--overwrite")
+    assert [path.name for path in tmp_path.iterdir()] == ["labels.parquet"]
+
+
+def test_a_type_of_leaves_is_said_to_hold_nothing_together(tmp_path):
+    (tmp_path / "t.csv").write_text("song,album\n" + "".join(f"{n % 3},{n}\n" for n in range(9)))
+    table = "table.nodes={song: {id: song}, album: {id: album}}"
+    result = musigain("label", tmp_path / "t.csv", "--set", table, "--out", tmp_path / "l.parquet")
+    assert "'album' hold nothing together" in result.stderr
+    assert "'song' hold" not in result.stderr
+
+
+def test_generate_does_not_replace_another_catalogue(catalogue):
+    assert "--overwrite" in musigain("generate", "pop", "--out", catalogue, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("from musigain_jobs.cli import app; app({args}, standalone_mode=False)", {"torch", "ray"}),
+        ("import musigain; musigain.train, musigain.read_graph", {"ray", "pydantic", "triton"}),
+    ],
+)
+def test_nothing_heavy_is_imported_without_need(catalogue, tmp_path, code, absent):
+    code = code.format(args=["label", str(catalogue), "--out", str(tmp_path / "l.parquet")])
+    check = f"{code}\nimport sys; assert not {absent} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)

@@ -1,0 +1,105 @@
+"""The main job on two Ray workers, as a process of its own: watched, interrupted and resumed."""
+
+import ipaddress
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+
+import psutil
+import pyarrow.parquet as pq
+
+from musigain_distributed.embedded import PRIVATE
+from tests.jobs.commands import musigain
+
+
+def processes_with(marker):
+    """Found by their environment, so that an orphan is found too."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if (
+                process.environ().get("MARKER") == marker
+                and process.status() != psutil.STATUS_ZOMBIE
+            ):
+                found.append(process)
+    return found
+
+
+def addresses(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            for socket in process.net_connections("tcp"):
+                ips = (ipaddress.ip_address(end.ip) for end in (socket.laddr, socket.raddr) if end)
+                found |= {getattr(ip, "ipv4_mapped", None) or ip for ip in ips}
+    return found
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path):
+    marker, out, home = uuid.uuid4().hex, tmp_path / "run", tmp_path / "home"
+    home.mkdir()
+    # The product must make Ray private by itself, whatever the tests run in.
+    env = {name: value for name, value in os.environ.items() if name not in PRIVATE}
+    env |= {"MARKER": marker, "HOME": str(home), "RAY_SPT_NOENV": "1", "SPT_NOENV": "1"}
+    job = [
+        "run",
+        catalogue,
+        "--target",
+        "song",
+        "--set",
+        "training.epochs=40",
+        "--set",
+        "training.patience=40",
+    ]
+    command = [sys.executable, "-m", "musigain_jobs", *job, "--workers", "2", "--out", out]
+
+    with subprocess.Popen(
+        command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as first:
+        try:
+            # The journal holds the labels, and then a checkpoint.
+            wait_until(
+                lambda: len(list(out.glob("work/journal/[!.]*"))) == 2 or first.poll() is not None,
+                300,
+            )
+            running = processes_with(marker)
+            seen = addresses(running)
+        finally:
+            os.killpg(first.pid, signal.SIGINT)  # as a terminal sends Ctrl-C
+        messages = first.communicate(timeout=60)[1]
+    assert first.returncode == 130, messages
+    assert "Traceback" not in messages
+    assert len(running) > 5
+    assert seen
+    assert all(address.is_loopback for address in seen), seen
+    wait_until(lambda: not processes_with(marker), 10)
+    assert not (out / "manifest.json").exists()
+
+    second = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    assert second.returncode == 0, second.stderr
+    assert "Training: resuming after epoch" in second.stderr
+    wait_until(lambda: not processes_with(marker), 10)
+    assert not (home / ".ray").exists()
+
+    musigain(*job, "--out", tmp_path / "alone")
+    assert pq.read_table(out / "labels.parquet").equals(
+        pq.read_table(tmp_path / "alone/labels.parquet")
+    )
+    accuracy = [
+        json.loads((folder / "metrics.json").read_text())["accuracy"]["song"]["all"]["rankers"]
+        for folder in (out, tmp_path / "alone")
+    ]
+    assert abs(accuracy[0]["MUSIGAIN"]["spearman"] - accuracy[1]["MUSIGAIN"]["spearman"]) < 0.01
+    assert accuracy[0]["MUSIGAIN"]["spearman"] > accuracy[0]["probes' mean"]["spearman"]

@@ -1,0 +1,60 @@
+from collections import Counter
+from itertools import pairwise
+
+import numba
+import numpy as np
+import pytest
+import torch
+
+from musigain.sampling import Sampler
+from tests.samples import prepare_small
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def messages(graph, labels):
+    return prepare_small(graph, labels).problem.messages
+
+
+def neighbours_drawn(sample, layer):
+    indptr, indices, _, keep = sample.blocks[layer]
+    rows = [slice(*ends) for ends in pairwise(indptr)]
+    return {
+        int(node): (sample.nodes[indices[row].numpy()].tolist(), keep[row].tolist())
+        for node, row in zip(sample.nodes, rows, strict=False)
+    }
+
+
+def test_a_row_is_a_self_loop_and_distinct_neighbours(graph, messages):
+    sample = Sampler(messages, 3, 2, 0.5)(np.arange(0, 900, 9), np.uint64(1), CPU)
+    indptr, indices = graph.adjacency
+    for node, ((first, *others), _) in neighbours_drawn(sample, 0).items():
+        real = set(indices[indptr[node] : indptr[node + 1]])
+        assert first == node
+        assert set(others) <= real
+        assert len(set(others)) == len(others) == min(3, len(real))
+
+
+def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
+    sampler, threads = Sampler(messages, 2, 3, 0.5, heads=4), torch.get_num_threads()
+    whole = sampler(np.arange(200), np.uint64(7), CPU)
+    torch.set_num_threads(1)
+    numba.set_num_threads(1)
+    part = sampler(np.arange(150, 90, -1), np.uint64(7), CPU)
+    torch.set_num_threads(threads)
+    for layer in range(3):
+        assert neighbours_drawn(part, layer).items() <= neighbours_drawn(whole, layer).items()
+    assert neighbours_drawn(sampler(np.arange(200), np.uint64(8), CPU), 2) != neighbours_drawn(
+        whole, 2
+    )
+
+
+def test_every_neighbour_is_as_likely(graph, messages):
+    hub, sampler = np.argmax(graph.adjacency.degree, keepdims=True), Sampler(messages, 3, 1)
+    counts = Counter(
+        node for key in range(4000) for node in sampler(hub, np.uint64(key), CPU).nodes[1:]
+    )
+    expected = 4000 * 3 / graph.adjacency.degree.max()
+    assert len(counts) == graph.adjacency.degree.max()
+    assert max(abs(count - expected) for count in counts.values()) < 4 * expected**0.5

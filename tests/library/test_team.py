@@ -1,0 +1,78 @@
+"""DDP against one worker. The workers are started once, and run every case."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+from torch.testing import assert_close
+
+import musigain
+from musigain.training.batches import Batches
+from musigain.training.loop import backpropagate, fit, new_network
+from musigain.training.team import Team
+from musigain.training.validation import Validation
+from musigain_distributed.embedded import PRIVATE
+from tests.samples import ignore_progress, prepare_small
+
+CPU = torch.device("cpu")
+
+
+def one_step(problem):
+    team, network = Team.current(), new_network(problem)
+    torch.manual_seed(0)
+    torch.nn.init.normal_(network.head[-1].weight)  # from zeros, most gradients would be zero too
+    error, scores = Validation(problem, team, CPU)(network)
+    batch = Batches(problem, team, CPU).at(1)
+    loss = backpropagate(team.wrap(network), network, batch, team, problem.settings.training)
+    grads = {name: parameter.grad for name, parameter in network.named_parameters()}
+    state = {"error": error, "scores": scores, "tau": network.tau, "slots": network.slots}
+    return {"seeds": batch.blocks[-1].rows, "validation": state, "step": grads | {"loss": loss}}
+
+
+def work(rank, size, folder, problems):
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", f"file://{folder}/meeting", world_size=size, rank=rank)
+    results = {name: one_step(problem) for name, problem in problems.items()}
+    results["weights"] = fit(problems["tiny batches"], "", None, ignore_progress).best_weights
+    (folder / str(rank)).write_bytes(pickle.dumps(results))
+    dist.destroy_process_group()
+
+
+@pytest.fixture(scope="module")
+def problems(graph, labels):
+    # One node has a type and an edge type of its own, which most batches never reach.
+    edges = {"src": [*map(str, range(1, 50)), "rare"], "dst": [str(n // 3) for n in range(50)]}
+    edges["type"] = ["usual"] * 49 + ["rare"]
+    nodes = {"id": [*map(str, range(50)), "rare"], "type": ["song"] * 50 + ["rare"]}
+    small = musigain.Graph.from_tables(edges, nodes)
+    tiny = prepare_small(
+        small, musigain.label(small), training={"batch": 2, "epochs": 2, "head_l2": 0.01}
+    )
+    assert len(tiny.problem.validation.nodes) == 5
+    return {"usual": prepare_small(graph, labels, parts=2).problem, "tiny batches": tiny.problem}
+
+
+@pytest.fixture(scope="module", params=[2, 3], ids="{} workers".format)
+def by_rank(request, problems, tmp_path_factory):
+    folder, size = tmp_path_factory.mktemp("team"), request.param
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", PRIVATE["GLOO_SOCKET_IFNAME"])
+        torch.multiprocessing.spawn(work, (size, folder, problems), size)
+    return [pickle.loads((folder / str(rank)).read_bytes()) for rank in range(size)]
+
+
+@pytest.mark.parametrize("case", ["usual", "tiny batches"])
+def test_a_step_and_a_validation_equal_those_of_one_worker(problems, by_rank, case):
+    alone = one_step(problems[case])
+    assert sum(results[case]["seeds"] for results in by_rank) == alone["seeds"]
+    assert alone["step"]["lst.project.weight"].abs().max() > 1e-4
+    for results in by_rank:
+        assert_close(results[case]["step"], alone["step"], rtol=1e-3, atol=1e-5)
+        assert_close(results[case]["validation"], alone["validation"], rtol=1e-4, atol=1e-5)
+
+
+def test_workers_without_targets_finish_with_equal_weights(by_rank):
+    for results in by_rank[1:]:
+        np.testing.assert_equal(results["weights"], by_rank[0]["weights"])
