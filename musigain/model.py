@@ -15,7 +15,7 @@ from musigain.features.space import Encoded, FeatureSpace
 from musigain.graph import Graph, Names
 from musigain.labelling import describe, ranked_nodes
 from musigain.nn.network import Network
-from musigain.scoring.layers import EMBED_BATCH, score_nodes
+from musigain.scoring.layers import score_nodes
 from musigain.scoring.partition import default_parts, partition
 from musigain.scoring.shards import Whole
 from musigain.settings import Settings
@@ -74,7 +74,7 @@ class Model:
         target: Names | None = None,
         *,
         hide: Names = (),
-        batch_size: int = EMBED_BATCH,
+        batch_size: int | None = None,
         partitions: int | None = None,
         runtime: Runtime | None = None,
     ) -> pa.Table:
@@ -82,7 +82,7 @@ class Model:
 
         `batch_size` and `partitions` trade speed against memory, and leave the scores as they are.
         """
-        if min(batch_size, 1 if partitions is None else partitions) < 1:
+        if any(count is not None and count < 1 for count in (batch_size, partitions)):
             raise InputError("batch_size and partitions must be at least 1.")
         nodes, runtime = ranked_nodes(graph, target or self.target, hide), runtime or Runtime()
         encoded = self.space.encode(graph, runtime)
@@ -96,7 +96,7 @@ class Model:
         nodes: Array,
         part: Array,
         runtime: Runtime,
-        batch_size: int = EMBED_BATCH,
+        batch_size: int | None = None,
     ) -> pa.Table:
         is_target = np.zeros(len(graph), bool)
         is_target[nodes] = True

@@ -1,4 +1,8 @@
-"""Neighbour sampling. Every draw is keyed by step, layer and node, never by thread or batch."""
+"""Neighbour sampling. Every draw is keyed by step and node, never by thread or batch.
+
+A node's neighbours are drawn once for all layers. Nodes are numbered hop by hop, so each layer's
+block is a prefix of the one before it.
+"""
 
 from typing import NamedTuple
 
@@ -6,15 +10,27 @@ import numpy as np
 import torch
 
 from musigain.blocks import Block, Messages, as_tensor
-from musigain_labels.compiled import Array, frozen, kernel
+from musigain.kernels.linear import ROUND_ROWS
+from musigain_labels.compiled import Array, frozen, i64, kernel
 from musigain_labels.hashing import mix
 
+# Rounds a frontier's size up, so that torch meets the same few shapes again and reuses its plans and
+# its memory. A filler has no edges and is nobody's neighbour.
+FILLER = -1
 DROPOUT_STREAM = -1
 
 
+class Drawn(NamedTuple):
+    nodes: Array
+    rows: list[int]  # of each layer, the last layer first
+    indptr: Array
+    edges: Array  # their numbers in the whole graph
+    indices: Array  # their sources' places in `nodes`
+
+
 class Sample(NamedTuple):
-    nodes: Array  # the seeds, then each wider frontier: every layer's rows are a prefix
-    blocks: list[Block]  # first layer first
+    nodes: Array  # the seeds, then each further hop
+    blocks: list[Block]  # the first layer first
 
 
 class Sampler:
@@ -29,82 +45,84 @@ class Sampler:
 
     def __call__(self, seeds: Array, key: np.uint64, device: torch.device) -> Sample:
         """`seeds` must be distinct."""
-        nodes, blocks = seeds.astype(np.int64), []
-        self._place[nodes] = np.arange(len(nodes))
-        for layer in reversed(range(self._layers)):
-            layer_key = np.uint64(mix(key, layer))
-            indptr, edges = (
-                np.empty(len(nodes) + 1, np.int64),
-                np.empty(len(nodes) * (self._fanout + 1), np.int64),
-            )
-            edges = edges[
-                : _draw_edges(self._graph.indptr, nodes, self._fanout, layer_key, indptr, edges)
-            ]
-            indices, edge_type = np.empty((2, len(edges)), np.int64)
-            grown = np.concatenate([nodes, indices])
-            nodes = grown[
-                : _number_sources(
-                    self._graph, edges, self._place, grown, len(nodes), indices, edge_type
-                )
-            ]
-            arrays = [indptr, indices, edge_type]
+        nodes, rows, indptr, edges, indices = self._draw(seeds.astype(np.int64), key)
+        arrays = indptr, indices, self._graph.edge_type[edges].astype(np.int64)
+        widest, blocks = [as_tensor(array, device) for array in arrays], []
+        for layer, count in enumerate(reversed(rows)):
+            used, keep = indptr[count], None
             if self._dropout:
-                arrays.append(np.empty((len(edges), self._heads), np.float32))
-                _drop(edges, self._dropout, np.uint64(mix(layer_key, DROPOUT_STREAM)), arrays[-1])
-            blocks.append(Block(*(as_tensor(array, device) for array in arrays)))
+                factors = np.empty((used, self._heads), np.float32)
+                _drop(edges, self._dropout, np.uint64(mix(key, DROPOUT_STREAM - layer)), factors)
+                keep = as_tensor(factors, device)
+            blocks.append(Block(widest[0][: count + 1], widest[1][:used], widest[2][:used], keep))
+        return Sample(nodes, blocks)
+
+    def _draw(self, nodes: Array, key: np.uint64) -> Drawn:
+        self._place[nodes] = np.arange(len(nodes))
+        rows, counts, edges, indices = [0], [np.zeros(1, np.int64)], [], []
+        for _ in range(self._layers):
+            hop = nodes[rows[-1] :]
+            rows.append(len(nodes))
+            counts.append(np.zeros(len(hop), np.int64))
+            drawn = np.empty(len(hop) * (self._fanout + 1), np.int64)
+            edges.append(
+                drawn[: _draw_edges(self._graph.indptr, hop, self._fanout, key, counts[-1], drawn)]
+            )
+            indices.append(self._graph.indices[edges[-1]].astype(np.int64))
+            grown = np.concatenate([nodes, indices[-1], np.empty(ROUND_ROWS, np.int64)])
+            nodes = grown[: _renumber(indices[-1], self._place, grown, len(nodes))]
         self._place[nodes] = -1
-        return Sample(nodes, blocks[::-1])
+        return Drawn(
+            nodes,
+            rows[1:],
+            np.concatenate(counts).cumsum(),
+            np.concatenate(edges),
+            np.concatenate(indices),
+        )
 
 
 @kernel
 def _draw_edges(
-    graph_indptr: Array, nodes: Array, fanout: int, key: np.uint64, indptr: Array, edges: Array
+    indptr: Array, nodes: Array, fanout: int, key: np.uint64, counts: Array, edges: Array
 ) -> int:
     """Each node's self-loop, and up to `fanout` of its other edges by Floyd's algorithm."""
-    count = indptr[0] = 0
+    total = 0
     for row in range(len(nodes)):
-        loop, stop = graph_indptr[nodes[row]], graph_indptr[nodes[row] + 1]
-        if stop - loop - 1 <= fanout:
-            for edge in range(loop, stop):
-                edges[count] = edge
-                count += 1
-        else:
-            edges[count] = loop
-            count += 1
-            for last in range(stop - fanout, stop):
+        if nodes[row] == FILLER:
+            continue
+        loop, stop = indptr[nodes[row]], indptr[nodes[row] + 1]
+        counts[row] = min(stop - loop, fanout + 1)
+        edges[total] = loop
+        for place in range(1, counts[row]):
+            edge = last = stop - counts[row] + place
+            if stop - loop > counts[row]:
                 # An edge's number belongs to one node, so it keys that node's draw.
-                edge = loop + 1 + np.int64(mix(key, last) % np.uint64(last - loop))
-                for earlier in range(indptr[row], count):
+                edge = loop + 1 + i64(mix(key, last) % np.uint64(last - loop))
+                for earlier in range(total, total + place):
                     edge = last if edges[earlier] == edge else edge
-                edges[count] = edge
-                count += 1
-        indptr[row + 1] = count
-    return count
+            edges[total + place] = edge
+        total += counts[row]
+    return total
 
 
 @kernel
-def _number_sources(
-    graph: Messages,
-    edges: Array,
-    place: Array,
-    nodes: Array,
-    known: int,
-    indices: Array,
-    edge_type: Array,
-) -> int:
-    """Append the sources that are new to `nodes`, and return how many nodes there now are."""
-    for entry in range(len(edges)):
-        source = graph.indices[edges[entry]]
+def _renumber(indices: Array, place: Array, nodes: Array, known: int) -> int:
+    """Turn sources into places, appending new ones to `nodes`. Returns how many there now are."""
+    for entry in range(len(indices)):
+        source = indices[entry]
         if place[source] < 0:
             place[source], nodes[known] = known, source
             known += 1
-        indices[entry], edge_type[entry] = place[source], graph.edge_type[edges[entry]]
+        indices[entry] = place[source]
+    while known > 4 * ROUND_ROWS and known % ROUND_ROWS:
+        nodes[known] = FILLER
+        known += 1
     return known
 
 
 @kernel
 def _drop(edges: Array, rate: float, key: np.uint64, keep: Array) -> None:
-    for entry in range(len(edges)):
+    for entry in range(len(keep)):
         for head in range(keep.shape[1]):
             draw = mix(mix(key, edges[entry]), head) / 2.0**64
             keep[entry, head] = (draw >= rate) / (1 - rate)

@@ -119,6 +119,7 @@ class TrainingSettings(Section):
     batch: int = within(256, 2, 16384)  # seeds in a step, over all workers
     steps_per_epoch: int | None = within(16, 1)  # a cap; null passes over every training node
     fanout: int = within(3, 1, 1024)  # neighbours sampled for each node in each layer
+    sampler: Literal["own", "pyg"] = "own"  # or PyG's NeighborLoader
     learning_rate: float = within(3e-3, 0, 1)
     schedule: Literal["constant", "cosine"] = "cosine"
     weight_decay: float = within(5e-4, 0)

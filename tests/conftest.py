@@ -1,11 +1,7 @@
 import pytest
-from hypothesis import settings
 
 import musigain
 from tests.samples import SMALL
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
-settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

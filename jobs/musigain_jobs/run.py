@@ -17,6 +17,7 @@ from musigain.readers.sheet import Sheet
 from musigain.scoring.partition import default_parts, partition
 from musigain.settings import Settings
 from musigain.storage import FolderJournal
+from musigain.training.batches import sampler_class
 from musigain.training.fitting import Fit, prepare
 from musigain.training.loop import fit
 from musigain.training.targets import SPLITS, Targets, check_count, make_targets
@@ -49,6 +50,7 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
             )
         nodes = ranked_nodes(graph, job.target, job.hide)
         check_count(len(nodes), as_tuple(job.target))
+        sampler_class(job.training.sampler)
         given = read_sheet(job.location("labels_file"), job.text) if job.labels_file else None
         targets = None if given is None else make_targets(graph, given, nodes, settings)
     key = _key(graph, job, targets)

@@ -9,10 +9,11 @@ from torch.nn.functional import dropout
 
 from musigain.kernels.gatv2.op import gatv2
 from musigain.kernels.gatv2.plain import edge_softmax
+from musigain.kernels.linear import Linear
 from musigain.nn.edges import EdgeList, as_edge_list, by_target, with_self_loops
 
 
-class _Linear(nn.Linear):
+class _Linear(Linear):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         nn.init.xavier_uniform_(self.weight)

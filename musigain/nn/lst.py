@@ -5,9 +5,15 @@ Tokens are [nodes, S², c], and lie on an S × S grid in row order.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, linear
+from torch.nn.functional import gelu
 
-HEADS, POINTS, GROUPS = 4, 4, 4
+from musigain.kernels.deformable import HEADS, POINTS
+from musigain.kernels.deformable.op import deformable_read
+from musigain.kernels.linear import Linear, linear
+
+GROUPS = 4
+# Values in one batch of tokens: few enough for a CPU's cache, and enough to fill a GPU.
+CPU_TOKEN_VALUES, GPU_TOKEN_VALUES = 1 << 19, 1 << 24
 
 
 class TypedLinear(nn.Module):
@@ -15,7 +21,7 @@ class TypedLinear(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, types: int) -> None:
         super().__init__()
-        self.shared = nn.Linear(inputs, outputs)
+        self.shared = Linear(inputs, outputs)
         self.weight = nn.Parameter(torch.zeros(types, outputs, inputs))
         self.bias = nn.Parameter(torch.zeros(types, outputs))
 
@@ -30,27 +36,19 @@ class TypedLinear(nn.Module):
 class DeformableAttention(nn.Module):
     """Each query reads a few points of the grid, at offsets and with weights that it predicts."""
 
-    def __init__(self, grid: int, channels: int) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.grid = grid
-        self.aim = nn.Linear(channels, 3 * HEADS * POINTS)  # row offset, column offset, weight
-        self.value = nn.Linear(channels, channels)
-        self.out = nn.Linear(channels, channels)
+        self.aim = Linear(channels, 3 * HEADS * POINTS)  # row offset, column offset, weight
+        self.value = Linear(channels, channels)
+        self.out = Linear(channels, channels)
         with torch.no_grad():
             self.aim.weight.mul_(0.1)
             self.aim.bias.uniform_(-1, 1)
 
     def forward(self, queries: Tensor, tokens: Tensor) -> Tensor:
         """`queries` is [nodes, S², c], or [1, S², c] where all nodes share them."""
-        down, across, logit = self.aim(queries).unflatten(2, (3, HEADS, POINTS)).unbind(2)
-        cells = torch.arange(self.grid, device=tokens.device)
-        row, column = torch.cartesian_prod(cells, cells).view(-1, 2, 1, 1).unbind(1)
-        # Bilinear interpolation is a product of two hat functions: [nodes, S², heads, points, S].
-        by_row = (1 - ((row + down)[..., None] - cells).abs()).relu() * logit.softmax(-1)[..., None]
-        by_column = (1 - ((column + across)[..., None] - cells).abs()).relu()
-        mixing = (by_row.transpose(-1, -2) @ by_column).flatten(-2)
-        values = self.value(tokens).unflatten(2, (HEADS, -1))
-        return self.out(torch.einsum("nqht,nthc->nqhc", mixing, values).flatten(2))
+        aim = self.aim(queries).unflatten(2, (3, HEADS, POINTS))
+        return self.out(deformable_read(aim, self.value(tokens)))
 
 
 class ConvFeedForward(nn.Module):
@@ -74,7 +72,7 @@ class TransformerBlock(nn.Module):
 
     def __init__(self, grid: int, channels: int) -> None:
         super().__init__()
-        self.attention = DeformableAttention(grid, channels)
+        self.attention = DeformableAttention(channels)
         self.after_attention = nn.LayerNorm(channels)
         self.feed_forward = ConvFeedForward(grid, channels)
         self.after_feed_forward = nn.LayerNorm(channels)
@@ -94,7 +92,11 @@ class LST(nn.Module):
         self.encoder = TransformerBlock(grid, channels)
         self.queries = nn.Parameter(0.1 * torch.randn(1, grid**2, channels))
         self.decoder = TransformerBlock(grid, channels)
-        self.out = nn.Linear(grid**2 * channels, width)
+        self.out = Linear(grid**2 * channels, width)
+
+    def batch_size(self, features: Tensor) -> int:
+        values = CPU_TOKEN_VALUES if features.is_cpu else GPU_TOKEN_VALUES
+        return max(1, values // self.positions.numel())
 
     def forward(self, features: Tensor, node_type: Tensor) -> Tensor:
         tokens = (

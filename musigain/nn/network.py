@@ -1,18 +1,19 @@
 """The whole of MUSIGAIN, as steps that minibatches, validation and sharded scoring all take."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from musigain.blocks import Block, NodeInputs
-from musigain.nn import skipping
+from musigain.kernels.linear import Linear
 from musigain.nn.digraf import DiGRAF
 from musigain.nn.gatv2 import GATv2Conv
 from musigain.nn.lst import LST
 from musigain.nn.memory import Memory
+from musigain.nn.skipping import FIRST_LAYER, Moving
 from musigain.settings import NetworkSettings
 
 # Stacks one tensor from every worker on a new first axis.
@@ -34,10 +35,8 @@ class State:
 
     h: Tensor  # [nodes, d]
     inputs: NodeInputs  # without the features, which are spent
-    scales: Tensor  # [scored nodes, d]: a projection of each earlier layer, summed
-    earlier: tuple[Tensor, ...] = ()  # the embeddings that skipping will need
-    change: Tensor | None = None  # Δ³, where skipping is about to be decided
-    pace: Tensor | None = None
+    scales: Tensor  # [scored nodes, d]: projections of the embeddings before any skipping, summed
+    moving: Moving = field(default_factory=Moving)
 
     @property
     def scored(self) -> Tensor:
@@ -46,10 +45,8 @@ class State:
     def first(self, nodes: int) -> "State":
         if nodes == len(self.h):
             return self
-        change, pace = (None if t is None else t[:nodes] for t in (self.change, self.pace))
-        earlier = tuple(h[:nodes] for h in self.earlier)
         return State(
-            self.h[:nodes], self.inputs.take(slice(nodes)), self.scales, earlier, change, pace
+            self.h[:nodes], self.inputs.take(slice(nodes)), self.scales, self.moving.first(nodes)
         )
 
 
@@ -78,7 +75,7 @@ class Layer(nn.Module):
             keep=block.keep,
         )
         update = self.activation(message, h, inputs.node_type, inputs.local)
-        return h + update if self.residual else update
+        return h + update if self.residual else update.to(h.dtype)
 
 
 class Network(nn.Module):
@@ -92,15 +89,15 @@ class Network(nn.Module):
         super().__init__()
         self.settings, width = settings, settings.width
         self.lst = LST(sizes.features, sizes.node_types, settings.grid, settings.channels, width)
-        self.shortcut = nn.Linear(sizes.features, width) if settings.residual else None
+        self.shortcut = Linear(sizes.features, width) if settings.residual else None
         self.layers = nn.ModuleList(Layer(settings, sizes) for _ in range(settings.layers))
         self.memory = Memory(width, settings.memory_slots)
         self.scales = nn.ModuleList(
-            nn.Linear(width, width, bias=False)
-            for _ in range(settings.layers * settings.multi_scale)
+            Linear(width, width, bias=False)
+            for _ in range(min(settings.layers, FIRST_LAYER) * settings.multi_scale)
         )
         self.head = _head((2 + settings.multi_scale) * width, *settings.head)
-        self.classifier = nn.Linear(width, sizes.node_types)
+        self.classifier = Linear(width, sizes.node_types)
         # τ and the memory are whole-graph quantities. Validation sets them, and scoring only reads.
         self.register_buffer("tau", torch.zeros(settings.layers))
         self.register_buffer("slots", self.memory.initial.detach().clone())
@@ -119,7 +116,7 @@ class Network(nn.Module):
 
     def embed(self, inputs: NodeInputs, scored: int, batch_size: int | None = None) -> State:
         parts = []
-        size = batch_size or max(1, len(inputs.features))
+        size = batch_size or self.lst.batch_size(inputs.features)
         for features, node_type in zip(
             inputs.features.split(size), inputs.node_type.split(size), strict=True
         ):
@@ -132,37 +129,26 @@ class Network(nn.Module):
         return State(h, spent, h.new_zeros(scored, h.shape[1] * self.settings.multi_scale))
 
     def advance(self, layer: int, state: State, sources: Tensor, block: Block) -> State:
-        """One layer, for the first `block.rows` nodes of `state`."""
-        state = state.first(block.rows)
-        scales = state.scales + self.scales[layer](state.scored) if self.scales else state.scales
-        pace = state.pace
-        if state.change is not None:
-            degree = state.inputs.local[:, 0].expm1()
-            own = skipping.pace(state.change, self.tau[layer], degree, self.settings.skip_beta)
-            pace = own if pace is None else torch.minimum(pace, own)
-        h = self._update(self.layers[layer], state, sources, block, pace)
-
-        new = State(h, state.inputs, scales, pace=pace)
-        done, layers = layer + 1, len(self.layers)
-        if self.settings.skip_alpha == 0 or not max(done, skipping.FIRST_LAYER) < layers:
-            return new
-        earlier = (*state.earlier, state.h.detach()) if done > 1 else ()
-        if done < skipping.FIRST_LAYER:
-            return replace(new, earlier=earlier)
-        change = skipping.third_difference((*earlier, h.detach()))
-        return replace(new, earlier=earlier[1:] if done + 1 < layers else (), change=change)
-
-    @staticmethod
-    def _update(
-        layer: nn.Module, state: State, sources: Tensor, block: Block, pace: Tensor | None
-    ) -> Tensor:
-        if pace is None:
-            return layer(sources, state.h, state.inputs, block).to(state.h.dtype)
-        moving = pace.nonzero().flatten()
-        block, needed = block.select(moving, len(sources))
-        h = state.h.index_select(0, moving)
-        new = layer(sources.index_select(0, needed), h, state.inputs.take(moving), block)
-        return state.h.index_copy(0, moving, h.lerp(new.to(h.dtype), pace[moving, None]))
+        """One layer, for the first `block.rows` nodes. Without autograd, it may overwrite `state`."""
+        state, settings = state.first(block.rows), self.settings
+        scales = state.scales
+        if layer < len(self.scales):
+            scales = scales + self.scales[layer](state.scored)
+        moving = state.moving.decide(self.tau[layer], state.inputs.local[:, 0], settings.skip_beta)
+        if moving.rows is None or moving.pace is None:
+            before = state.h
+            h = after = self.layers[layer](sources, before, state.inputs, block)
+        else:
+            block, needed = block.select(moving.rows, len(sources))
+            before, inputs = state.h.index_select(0, moving.rows), state.inputs.take(moving.rows)
+            after = self.layers[layer](sources.index_select(0, needed), before, inputs, block)
+            after = before.lerp(after, moving.pace[:, None])
+            h = (state.h.clone() if torch.is_grad_enabled() else state.h).index_copy_(
+                0, moving.rows, after
+            )
+        if settings.skip_alpha:
+            moving = moving.record(before, after, layer + 1, settings.layers)
+        return State(h, state.inputs, scales, moving)
 
     def score(self, state: State, slots: Tensor) -> Tensor:
         """Eq. 29-30: the logit, as a correction to the probes' estimate where there is one."""
@@ -174,8 +160,8 @@ class Network(nn.Module):
 
 
 def _head(*widths: int) -> nn.Sequential:
-    hidden = [module for pair in pairwise(widths) for module in (nn.Linear(*pair), nn.ReLU())]
+    hidden = [module for pair in pairwise(widths) for module in (Linear(*pair), nn.ReLU())]
     # Ranking losses cannot see a bias. With zero weights, training starts from the probes' estimate.
-    last = nn.Linear(widths[-1], 1, bias=False)
+    last = Linear(widths[-1], 1, bias=False)
     nn.init.zeros_(last.weight)
     return nn.Sequential(*hidden, last)

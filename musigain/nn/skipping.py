@@ -1,28 +1,62 @@
 """Dynamic skipping (Eq. 23-25): a node whose embedding has settled is not updated again."""
 
+from dataclasses import dataclass, replace
+
 import torch
 from torch import Tensor
 
 FIRST_LAYER = 4  # after which a node may stop
 # Just above the threshold a node's updates fade in, so that rounding cannot make its score jump.
 FADE = 0.05
+CHUNK = 4096  # rows, so that Δ³'s temporaries stay in cache
 
 
-def third_difference(recent: tuple[Tensor, ...]) -> Tensor:
-    """Eq. 23, from the last four embeddings, oldest first."""
-    oldest, older, old, new = recent
-    return torch.linalg.vector_norm(torch.add(new - oldest, older - old, alpha=3), dim=1)
+def third_difference(oldest: Tensor, older: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """Eq. 23."""
+    return torch.linalg.vector_norm((new - oldest).add_(older, alpha=3).sub_(old, alpha=3), dim=1)
 
 
 def threshold(lowest: Tensor, highest: Tensor, alpha: float) -> Tensor:
     """Eq. 24."""
-    return alpha * (highest - lowest)
+    return alpha * (highest - lowest).clamp(min=0)
 
 
-def pace(change: Tensor, tau: Tensor, degree: Tensor, beta: float) -> Tensor:
-    """The share of later updates that each node takes: 0 under its threshold (Eq. 25), else up to 1.
+@dataclass(frozen=True)
+class Moving:
+    """The nodes that have not settled. Nothing is kept, or computed, for the others."""
 
-    With β, nodes of low degree get a lower threshold, and so go deeper (§6.6).
-    """
-    own_tau = tau / (1 + beta / degree.clamp(min=1))
-    return torch.where(own_tau > 0, ((change / own_tau - 1) / FADE).clamp(0, 1), 1)
+    rows: Tensor | None = None  # ascending; None while that is all of them
+    pace: Tensor | None = None  # the share of an update that each one takes
+    earlier: tuple[Tensor, ...] = ()  # the embeddings that Δ³ will need, oldest first
+    change: Tensor | None = None  # Δ³, where skipping is about to be decided
+
+    def _take(self, which: Tensor | slice) -> "Moving":
+        rows, pace, change = (
+            None if t is None else t[which] for t in (self.rows, self.pace, self.change)
+        )
+        return Moving(rows, pace, tuple(h[which] for h in self.earlier), change)
+
+    def first(self, nodes: int) -> "Moving":
+        return self._take(slice(nodes if self.rows is None else int((self.rows < nodes).sum())))
+
+    def decide(self, tau: Tensor, log_degree: Tensor, beta: float) -> "Moving":
+        """Eq. 25. With β, nodes of low degree get a lower threshold, and so go deeper (§6.6)."""
+        if self.change is None:
+            return self
+        rows = torch.arange(len(self.change), device=tau.device) if self.rows is None else self.rows
+        if beta:
+            tau = tau / (1 + beta / log_degree[rows].expm1().clamp(min=1))
+        pace = torch.where(tau > 0, ((self.change / tau - 1) / FADE).clamp(0, 1), 1)
+        pace = pace if self.pace is None else torch.minimum(pace, self.pace)
+        return Moving(rows, pace, self.earlier)._take(pace.nonzero().flatten())
+
+    def record(self, before: Tensor, after: Tensor, done: int, layers: int) -> "Moving":
+        """Note what layer number `done` of `layers` made of these nodes."""
+        if not 1 < done < layers or layers <= FIRST_LAYER:
+            return Moving(self.rows, self.pace)
+        earlier = (*self.earlier, before.detach())
+        if done < FIRST_LAYER:
+            return replace(self, earlier=earlier)
+        chunks = (h.split(CHUNK) for h in (*earlier, after.detach()))
+        change = torch.cat(list(map(third_difference, *chunks)))
+        return Moving(self.rows, self.pace, earlier[1:] if done + 1 < layers else (), change)

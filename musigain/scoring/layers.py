@@ -11,11 +11,9 @@ from musigain.scoring.shards import Shard, Whole, build_shard
 from musigain_labels.compiled import Array
 from musigain_labels.runtime import Progress, Workers
 
-EMBED_BATCH = 4096  # nodes; LST's temporaries then stay in cache
-
 
 def score_nodes(
-    network: Network, whole: Whole, batch_size: int, workers: Workers, progress: Progress
+    network: Network, whole: Whole, batch_size: int | None, workers: Workers, progress: Progress
 ) -> Array:
     """The logit of every target, in node order."""
     parts, layers = range(whole.parts), len(network.layers)
@@ -55,7 +53,9 @@ def score_nodes(
 
 
 @torch.no_grad()
-def _embed(network: Network, shard: Shard, inputs: NodeInputs, batch_size: int) -> tuple[Any, ...]:
+def _embed(
+    network: Network, shard: Shard, inputs: NodeInputs, batch_size: int | None
+) -> tuple[Any, ...]:
     device = default_device()
     return _send(shard, network.to(device).embed(inputs.to(device), shard.targets, batch_size))
 

@@ -30,11 +30,20 @@ class Batch(NamedTuple):
     others: int  # in the whole step
 
 
+def sampler_class(name: str) -> type[Sampler]:
+    if name == "own":
+        return Sampler
+    from musigain.pyg_sampling import PygSampler, require_back_end
+
+    require_back_end()
+    return PygSampler
+
+
 class Batches:
     def __init__(self, problem: Problem, team: Team, device: torch.device) -> None:
         network, training = problem.settings.network, problem.settings.training
         self._problem, self._team, self._device = problem, team, device
-        self._sampler = Sampler(
+        self._sampler = sampler_class(training.sampler)(
             problem.messages, training.fanout, network.layers, network.dropout, network.heads
         )
         self._others = np.flatnonzero(~problem.is_target)

@@ -26,9 +26,7 @@ def fit(problem: Problem, key: str, journal: Journal | None, progress: Progress)
     """Train, with a checkpoint under `key` after every epoch, and resume from one if it is there."""
     settings, team, device = problem.settings.training, Team.current(), default_device()
     network = new_network(problem).to(device)
-    optimiser = torch.optim.Adam(
-        network.parameters(), weight_decay=settings.weight_decay, fused=True
-    )
+    optimiser = new_optimiser(network, settings)
     batches, validate = Batches(problem, team, device), Validation(problem, team, device)
     saved = journal and journal.load(key)
     course = unpack_course(saved) if saved else Course()
@@ -45,10 +43,7 @@ def fit(problem: Problem, key: str, journal: Journal | None, progress: Progress)
         )
         for step, batch in zip(these_steps, batches.ahead(these_steps), strict=True):
             optimiser.param_groups[0]["lr"] = learning_rate(settings, step / steps, 1 / steps)
-            optimiser.zero_grad()
-            losses.append(backpropagate(parallel, network, batch, team, settings))
-            nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT, foreach=True)
-            optimiser.step()
+            losses.append(take_step(parallel, network, optimiser, batch, team, settings))
             progress("Training", step + 1, steps)
         error, scores = validate(network)
         loss = float(torch.stack(losses).mean()) if losses else None
@@ -66,6 +61,27 @@ def new_network(problem: Problem) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(problem.settings.seed)
         return Network(problem.settings.network, problem.sizes, problem.correction_scale)
+
+
+def new_optimiser(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:
+    return torch.optim.Adam(
+        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
+
+
+def take_step(
+    parallel: nn.Module,
+    network: Network,
+    optimiser: torch.optim.Optimizer,
+    batch: Batch,
+    team: Team,
+    settings: TrainingSettings,
+) -> Tensor:
+    optimiser.zero_grad()
+    loss = backpropagate(parallel, network, batch, team, settings)
+    nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT, foreach=True)
+    optimiser.step()
+    return loss
 
 
 def backpropagate(

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from musigain.blocks import Block, as_tensor
 from musigain.nn import skipping
 from musigain.nn.network import Network
-from musigain.scoring.layers import EMBED_BATCH
 from musigain.scoring.shards import rows_of
 from musigain.training.loss import pair_mean
 from musigain.training.problem import Problem
@@ -37,10 +37,12 @@ class Validation:
     def __call__(self, network: Network) -> tuple[float, Tensor]:
         """The weighted share of validation pairs that are in the wrong order, and scores by node."""
         team, pools = self._team, []
-        state = network.embed(self._inputs, self._targets, EMBED_BATCH)
+        state = network.embed(self._inputs, self._targets)
         for layer in range(len(network.layers)):
-            if state.change is not None:
-                network.tau[layer] = self._threshold(state.change, network.settings.skip_alpha)
+            if state.moving.change is not None:
+                network.tau[layer] = self._threshold(
+                    state.moving.change, network.settings.skip_alpha
+                )
             is_last = layer + 1 == len(network.layers)
             block = self._block.first(self._targets) if is_last else self._block
             state = network.advance(
@@ -57,6 +59,8 @@ class Validation:
         return float(pair_mean(wrong, self._truth)), scores
 
     def _threshold(self, change: Tensor, alpha: float) -> Tensor:
-        return skipping.threshold(
-            *self._team.place(change, self._mine, self._nodes).aminmax(), alpha
-        )
+        """From the nodes that still move, of which a worker may have none."""
+        negated_lowest, highest = self._team.stack(
+            pad(torch.stack([-change, change]), (0, 1), value=-torch.inf).amax(1)
+        ).amax(0)
+        return skipping.threshold(-negated_lowest, highest, alpha)

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from musigain.kernels.digraf import plain
 from musigain.kernels.digraf.op import digraf
+from tests.kernels.compare import assert_agree
 
 FIELDS = torch.tensor(
     [
@@ -46,3 +47,10 @@ def test_passes_gradcheck(flow):
 def test_what_is_not_finite_passes_through():
     x = torch.tensor([[torch.nan, torch.inf, -torch.inf, 1e30]]).repeat(1, 16)
     assert_close(digraf(x, FIELDS[:1].float()), x, equal_nan=True)
+
+
+@pytest.mark.parametrize("width", [64, 45])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_each_back_end_equals_the_plain_version(device, width, dtype):
+    x = torch.linspace(-3.4, 3.45, width).repeat(len(FIELDS), 1)
+    assert_agree(digraf, plain.flow, (x, FIELDS), device, dtype)

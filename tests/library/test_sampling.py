@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from musigain.sampling import Sampler
+from musigain.sampling import FILLER, Sampler
 from tests.samples import prepare_small
 
 CPU = torch.device("cpu")
@@ -23,6 +23,7 @@ def neighbours_drawn(sample, layer):
     return {
         int(node): (sample.nodes[indices[row].numpy()].tolist(), keep[row].tolist())
         for node, row in zip(sample.nodes, rows, strict=False)
+        if node != FILLER
     }
 
 

@@ -12,7 +12,7 @@ from musigain.settings import NetworkSettings
 
 def test_deformable_attention_reads_as_grid_sample_does():
     torch.manual_seed(0)
-    attention, tokens = DeformableAttention(4, 32), torch.randn(5, 16, 32, requires_grad=True)
+    attention, tokens = DeformableAttention(32), torch.randn(5, 16, 32, requires_grad=True)
     torch.nn.init.normal_(attention.aim.weight, std=0.3)
     for queries in (tokens, torch.randn(1, 16, 32)):
         aim = attention.aim(queries).expand(5, -1, -1).view(5, 16, 3, HEADS, POINTS)
@@ -58,10 +58,10 @@ def test_settled_nodes_keep_their_embedding_and_cost_nothing():
     for layer in range(4):
         states.append(network.advance(layer, states[-1], states[-1].h, ring))
     _, h1, h2, h3, h4 = (state.h for state in states)
-    assert_close(states[4].change, (h4 - 3 * h3 + 3 * h2 - h1).norm(dim=1))
+    assert_close(states[4].moving.change, (h4 - 3 * h3 + 3 * h2 - h1).norm(dim=1))
 
-    network.tau[4] = states[4].change.median()
-    settled, rows_computed = states[4].change <= network.tau[4], []
+    network.tau[4] = states[4].moving.change.median()
+    settled, rows_computed = states[4].moving.change <= network.tau[4], []
     for layer in network.layers[4:]:
         layer.register_forward_hook(lambda _, args, out: rows_computed.append(len(out)))
     fifth = network.advance(4, states[4], h4, ring)
@@ -69,6 +69,6 @@ def test_settled_nodes_keep_their_embedding_and_cost_nothing():
     assert rows_computed == [30, 30]
     assert torch.equal(sixth.h[settled], h4[settled])
     # The others still hear from their settled neighbours.
-    full_pace = fifth.pace == 1
-    assert full_pace.any()
+    full_pace = fifth.moving.rows[fifth.moving.pace == 1]
+    assert len(full_pace) > 10
     assert_close(fifth.h[full_pace], network.layers[4](h4, h4, inputs, ring)[full_pace])

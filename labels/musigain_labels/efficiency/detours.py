@@ -6,8 +6,6 @@ right. The few nodes that can then still help an earlier neighbour pass their di
 
 from typing import NamedTuple
 
-import numpy as np
-
 from musigain_labels.compiled import Array, i64, kernel, u32
 from musigain_labels.efficiency.dominators import Tree
 from musigain_labels.efficiency.reduction import Core
@@ -34,7 +32,7 @@ def find_detours(core: Core, tree: Tree, removed: int, queue: Queue) -> None:
     waiting = 0
     for slot in range(removed + 1, end):
         node = tree.node[slot]
-        nearest, farthest = u32(CUT_OFF - 1), np.int32(0)
+        nearest, farthest = u32(CUT_OFF - 1), ABSENT
         for edge in range(core.indptr[node], core.indptr[node + 1]):
             distance = tree.distance[core.indices[edge]]
             nearest, farthest = min(nearest, u32(distance)), max(farthest, distance)

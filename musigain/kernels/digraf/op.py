@@ -1,12 +1,17 @@
 """The entry point, as a custom op. Backward retraces each path, so only the inputs are kept."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from musigain.kernels.backends import accumulator_dtype, back_end, has_kernel, storage_dtype
+from musigain.kernels.allocation import empty
+from musigain.kernels.backends import (
+    accumulator_dtype,
+    back_end,
+    has_kernel,
+    recomputing,
+    storage_dtype,
+)
 from musigain.kernels.digraf import CELL, KNOTS, plain
 
 
@@ -28,24 +33,17 @@ def _cell_ends(theta: Tensor) -> tuple[Tensor, Tensor]:
 
 @torch.library.custom_op("musigain::digraf", mutates_args=())
 def _forward(x: Tensor, theta: Tensor) -> Tensor:
-    out = torch.empty_like(x)
+    out = empty(x, *x.shape)
     back_end("digraf", x).forward(x, *_cell_ends(theta), out)
     return out
 
 
 @torch.library.custom_op("musigain::digraf_backward", mutates_args=())
 def _backward(x: Tensor, theta: Tensor, grad_out: Tensor) -> tuple[Tensor, Tensor]:
-    grads = torch.empty_like(x), torch.zeros_like(theta)
+    grads = empty(x, *x.shape), torch.zeros_like(theta)
     back_end("digraf", x).backward(x, *_cell_ends(theta), grad_out.contiguous(), *grads)
     return grads
 
 
-def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs)
-
-
 _forward.register_fake(lambda x, theta: torch.empty_like(x))
-_backward.register_fake(lambda x, theta, _: (torch.empty_like(x), torch.empty_like(theta)))
-_forward.register_autograd(
-    lambda ctx, grad: _backward(*ctx.saved_tensors, grad), setup_context=_save
-)
+recomputing(_forward, _backward)

@@ -5,13 +5,15 @@ from typing import Any
 from numba import prange
 from torch import Tensor
 
-from musigain.kernels.gatv2.operands import RUN, Inputs, PerEdge, Upstream
+from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
 from musigain.kernels.gatv2.pieces import Pieces
 from musigain.kernels.simd.rows import Rows, filled, prefetch
 from musigain.kernels.simd.threads import threaded
 from musigain.kernels.simd.vectors import exp, group_sums, maximum, spread, where
 from musigain_labels.compiled import Array, kernel
 
+# Chunk k of n takes the runs k, k + n, ... of this many pieces, which spreads hubs over chunks.
+RUN = 16
 MOST_CHUNKS = 256
 AHEAD = 4  # edges between a row's prefetch and its use
 
@@ -34,13 +36,10 @@ def backward_rows(
     chunks: int,
     upstream: Upstream,
     per_edge: PerEdge,
-    grad_dst: Tensor,
-    grad_att: Tensor,
-    grad_edge: Tensor | None,
-    edge_stride: int,
+    grads: RowGradients,
 ) -> None:
-    tensors = x.indices, *upstream, *per_edge, grad_dst, grad_att, grad_edge
-    _backward_rows(chunks, *_views(x, pieces), *_view(*tensors), edge_stride)
+    tensors = x.indices, *upstream, *per_edge, *grads[:-1]
+    _backward_rows(chunks, *_views(x, pieces), *_view(*tensors), grads.edge_stride)
 
 
 def backward_sources(

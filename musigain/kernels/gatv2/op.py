@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from musigain.kernels.allocation import empty
 from musigain.kernels.backends import accumulator_dtype, back_end, has_kernel, storage_dtype
 from musigain.kernels.gatv2 import plain
-from musigain.kernels.gatv2.operands import RUN, Inputs, PerEdge, Upstream
+from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
 from musigain.kernels.gatv2.pieces import Pieces
 from musigain.kernels.grouping import group_by
 
@@ -82,9 +83,16 @@ def _check(x: Inputs) -> None:
             raise IndexError(f"Found the {name} indices {low} to {high}, where {size} exist.")
 
 
-def _chunks(pieces: Pieces, most: int) -> int:
+def _chunks(kernels: Any, pieces: Pieces, values_each: int = 1) -> int:
     """Never a function of the number of threads, so that sums always add up in the same order."""
-    return max(1, min(most, len(pieces) // RUN))
+    return max(
+        1,
+        min(
+            kernels.MOST_CHUNKS,
+            len(pieces) // kernels.RUN,
+            MOST_PARTIAL_SUMS // max(1, values_each),
+        ),
+    )
 
 
 @torch.library.custom_op("musigain::gatv2", mutates_args=())
@@ -96,10 +104,10 @@ def _forward(
     x = Inputs(x_src, x_dst, att, indptr, indices, x_edge, edge_row, keep, slope)
     _check(x)
     kernels, pieces = back_end("gatv2", x_src), Pieces.of(indptr)
-    out = x_src.new_empty(len(pieces), *att.shape)
+    out = empty(x_src, len(pieces), *att.shape)
     peak, total = (att.new_empty(len(pieces), len(att)) for _ in range(2))
     logit = att.new_zeros(len(indices) if want_logits else 0, len(att))
-    chunks = _chunks(pieces, kernels.MOST_CHUNKS)
+    chunks = _chunks(kernels, pieces)
     kernels.forward(x, pieces, chunks, out, peak, total, logit if want_logits else None)
     return *pieces.merge_softmax(out, total.clamp_(min=1).log_().add_(peak)), logit
 
@@ -128,26 +136,24 @@ def _backward(
     upstream = Upstream(
         out, log_total, grad_out, None if grad_logit is None else grad_logit.contiguous()
     )
-    per_edge = PerEdge(torch.empty_like(indices), *att.new_empty(2, edges, len(att)))
+    per_edge = PerEdge(empty(indices, edges), *empty(att, 2, edges, len(att)))
 
     edge_rows = 0 if x_edge is None else len(x_edge)
     stride = edge_rows if is_shared else 0
-    chunks = _chunks(
-        pieces, min(kernels.MOST_CHUNKS, MOST_PARTIAL_SUMS // max(1, stride * att.numel()))
-    )
-    grad_dst = x_dst.new_empty(len(pieces), *att.shape)
+    chunks = _chunks(kernels, pieces, stride * att.numel())
+    grad_dst = empty(x_dst, len(pieces), *att.shape)
     grad_att = att.new_zeros(chunks, *att.shape)
     grad_edge = att.new_zeros(chunks * stride or edge_rows, *att.shape)
-    grads = grad_dst, grad_att, None if x_edge is None else grad_edge
-    kernels.backward_rows(x, pieces, chunks, upstream, per_edge, *grads, stride)
+    grads = RowGradients(grad_dst, grad_att, None if x_edge is None else grad_edge, stride)
+    kernels.backward_rows(x, pieces, chunks, upstream, per_edge, grads)
     grad_dst = pieces.merge_sums(grad_dst)
     if is_shared:
         grad_edge = grad_edge.view(chunks, stride, *att.shape).sum(0)
 
     by_source, order = group_by(indices[: int(indptr[-1])], len(x_src))
     pieces = Pieces.of(by_source)
-    grad_src = x_src.new_empty(len(pieces), *att.shape)
-    chunks = _chunks(pieces, kernels.MOST_CHUNKS)
+    grad_src = empty(x_src, len(pieces), *att.shape)
+    chunks = _chunks(kernels, pieces)
     kernels.backward_sources(x, pieces, chunks, order, grad_out, per_edge, grad_src)
     return pieces.merge_sums(grad_src), grad_dst, grad_att.sum(0), grad_edge.to(x_src.dtype)
 

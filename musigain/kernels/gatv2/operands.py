@@ -4,9 +4,6 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-# Chunk k of n takes the runs k, k + n, ... of this many pieces, which spreads hubs over chunks.
-RUN = 16
-
 
 class Inputs(NamedTuple):
     x_src: Tensor  # [sources, H, C]
@@ -35,3 +32,12 @@ class PerEdge(NamedTuple):
     row: Tensor  # [edges]
     weight: Tensor  # [edges, H], after dropout
     grad_logit: Tensor  # [edges, H]
+
+
+class RowGradients(NamedTuple):
+    """What the backward pass over rows fills in. A chunk is one thread's or program's pieces."""
+
+    x_dst: Tensor  # [pieces, H, C]
+    att: Tensor  # [chunks, H, C]
+    x_edge: Tensor | None  # chunk k adds to the rows from k · edge_stride
+    edge_stride: int  # 0 where each edge has its own row, which no two chunks share

@@ -90,6 +90,14 @@ def _builtin(name: str) -> Callable[..., Any]:
     return build
 
 
+def _add(builder: Any, x: Any, y: Any) -> Any:
+    return builder.fadd(x, y, flags=_FUSED)
+
+
+def _larger(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
 def _marker(name: str) -> Callable[..., Any]:
     def function(*args: Any) -> Any:
         raise TypeError(f"{name} exists only inside a kernel")
@@ -110,7 +118,7 @@ _lanewise(operator.and_, lambda b, x, y: b.and_(x, y))
 
 maximum, minimum, floor, sqrt, exp = map(_marker, ("maximum", "minimum", "floor", "sqrt", "exp"))
 # As on x86, a NaN in the second operand is passed on.
-_lanewise(maximum, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_lanewise(maximum, _larger)
 _lanewise(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _lanewise(abs, _builtin("fabs"), arity=1)
 _lanewise(floor, _builtin("floor"), arity=1)
@@ -164,7 +172,9 @@ def any_lane(typing: Any, mask: VectorType) -> Any:
     return numba.boolean(mask), generate
 
 
-def _sum_groups(builder: Any, vector: Any, groups: int) -> Any:
+def _reduce_groups(
+    builder: Any, vector: Any, groups: int, combine: Callable[..., Any] = _add
+) -> Any:
     size = vector.type.count // groups
 
     def part(start: int, count: int) -> Any:
@@ -176,7 +186,7 @@ def _sum_groups(builder: Any, vector: Any, groups: int) -> Any:
         count = size // pieces
         total = part(0, count)
         for piece in range(1, pieces):
-            total = builder.fadd(total, part(piece * count, count), flags=_FUSED)
+            total = combine(builder, total, part(piece * count, count))
         vector, size = total, count
     return vector
 
@@ -184,15 +194,22 @@ def _sum_groups(builder: Any, vector: Any, groups: int) -> Any:
 @intrinsic
 def group_sums(typing: Any, vector: VectorType, like: VectorType) -> Any:
     """Sum runs of adjacent lanes, down to as many as `like` has."""
-    return like(vector, like), lambda _, builder, __, args: _sum_groups(
+    return like(vector, like), lambda _, builder, __, args: _reduce_groups(
         builder, args[0], like.lanes
+    )
+
+
+@intrinsic
+def group_maxima(typing: Any, vector: VectorType, like: VectorType) -> Any:
+    return like(vector, like), lambda _, builder, __, args: _reduce_groups(
+        builder, args[0], like.lanes, _larger
     )
 
 
 @intrinsic
 def total(typing: Any, vector: VectorType) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.extract_element(_sum_groups(builder, args[0], 1), _INDEX(0))
+        return builder.extract_element(_reduce_groups(builder, args[0], 1), _INDEX(0))
 
     return vector.scalar(vector), generate
 

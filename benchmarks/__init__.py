@@ -1,0 +1,1 @@
+"""Side-by-side measurements. Each module prints the Markdown tables of docs/benchmarks.md."""
