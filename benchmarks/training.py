@@ -38,7 +38,7 @@ BATCH = 256
 
 def prepared_for(graph, target, preset, **changes):
     settings = preset_settings(preset).updated(changes)
-    labels = Sheet(musigain.label(graph, target, sources=settings.labels.sources), "labels")
+    labels = Sheet.of(musigain.label(graph, target, sources=settings.labels.sources), "labels")
     targets = make_targets(graph, labels, graph.of_types(target), settings)
     return prepare(graph, targets, settings, np.zeros(len(graph), np.int32), Runtime())
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from musigain.errors import InputError
+    from musigain.export import attach, write_graphml
     from musigain.generation.catalogue import generate
     from musigain.graph import Graph
     from musigain.inspection import inspect
@@ -17,12 +18,14 @@ __all__ = [
     "Graph",
     "InputError",
     "Model",
+    "attach",
     "generate",
     "inspect",
     "label",
     "load_model",
     "read_graph",
     "train",
+    "write_graphml",
 ]
 
 # Imported on first use, so that labelling never waits for torch.
@@ -30,12 +33,14 @@ _HOMES = {
     "Graph": "graph",
     "InputError": "errors",
     "Model": "model",
+    "attach": "export",
     "generate": "generation.catalogue",
     "inspect": "inspection",
     "label": "labelling",
     "load_model": "model",
     "read_graph": "readers.catalogue",
     "train": "training.fitting",
+    "write_graphml": "export",
 }
 
 

@@ -78,6 +78,20 @@ class Graph:
         return from_tables(edges, nodes, as_tuple(features))
 
     @classmethod
+    def from_mapped(cls, table: Any, mapping: dict[str, Any]) -> "Graph":
+        """From one table with a row per track, and what a job file has under `table`."""
+        from musigain.readers.objects import from_mapped_table
+
+        return from_mapped_table(table, mapping)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, *, bipartite: bool = False) -> "Graph":
+        """From an adjacency matrix (ids "0", "1", ...), or one that links "row:0" to "column:0"."""
+        from musigain.readers.objects import from_scipy
+
+        return from_scipy(matrix, bipartite)
+
+    @classmethod
     def from_networkx(cls, graph: "nx.Graph", *, features: Names = ()) -> "Graph":
         """Reads the attributes `type`, `name` and `release_date` of nodes, and `type` of edges."""
         from musigain.readers.objects import from_networkx

@@ -12,8 +12,8 @@ from musigain_labels.compiled import Array
 HUBS_SHOWN = 10
 PLACEHOLDER_DEGREE = 5
 PLACEHOLDER = (
-    r"^(\w+:)?[\[(<]?(unknown( \w+)?|various( artists)?|v/?a|n/?a|#n/a|none|null|nan|\\N|untitled"
-    r"|anonymous|no (artist|album|genre)|unspecified|not available|[-?]+)[\])>]?$"
+    r"^(\w+:)?[\[(<]?(unknown( (artist|album|genre|composer))?|various( artists)?|v/?a|#?n/?a|none"
+    r"|null|nan|\\N|anonymous|no (artist|album|genre)|unspecified|not available|[-?]+)[\])>]?$"
 )
 
 

@@ -18,7 +18,7 @@ SMALL = {
 
 def prepare_small(graph, labels, target="song", parts=1, **changes):
     settings = Settings().updated(SMALL).updated(changes)
-    targets = make_targets(graph, Sheet(labels, "labels"), graph.of_types(target), settings)
+    targets = make_targets(graph, Sheet.of(labels, "labels"), graph.of_types(target), settings)
     return prepare(graph, targets, settings, np.arange(len(graph)) % parts, Runtime())
 
 

@@ -28,11 +28,18 @@ def _option(help: str, metavar: str, *names: str) -> object:
 
 
 Catalogue = Annotated[
-    str | None,
-    typer.Argument(
-        help="A folder with nodes.* and edges.*, an edge list, or a table of tracks.",
-        show_default=False,
+    list[str] | None, typer.Argument(help="A folder, a file, or several files.", show_default=False)
+]
+Node = Annotated[
+    list[str] | None,
+    _option(
+        "Map a table's column to a node type, or give all its options as 'TYPE={id: ...}'.",
+        "TYPE=COLUMN",
     ),
+]
+Link = Annotated[
+    list[str] | None,
+    _option("Link two mapped types. By default, the first to each other.", "TYPE,TYPE"),
 ]
 Config = Annotated[str | None, _option("A job file. Flags override it.", "FILE")]
 Set = Annotated[
@@ -69,13 +76,26 @@ _OPTIONS = {
 }
 
 
+def _node_assignment(text: str) -> str:
+    type_, _, columns = text.partition("=")
+    return (
+        f"table.nodes.{text}"
+        if columns.startswith("{")
+        else f"table.nodes.{type_}.id={columns or type_}"
+    )
+
+
 def _job(context: typer.Context) -> "Job":
     from musigain_jobs.job import resolve
 
     given = {name: value for name, value in context.params.items() if value not in (None, ())}
     config, assignments = given.pop("config", None), given.pop("assignments", ())
+    assignments = [*map(_node_assignment, given.pop("node", ())), *assignments]
+    if links := given.pop("link", None):
+        given["table.links"] = [[end.strip() for end in pair.split(",")] for pair in links]
     flags = {
-        _OPTIONS.get(name, name): given[name] for name in given.keys() - {"overwrite", "as_json"}
+        _OPTIONS.get(name, name): given[name]
+        for name in given.keys() - {"overwrite", "as_json", "save", "results"}
     }
     return resolve(config, flags, assignments)
 
@@ -103,17 +123,22 @@ def _command() -> Iterator["Progress"]:
 def inspect(
     context: typer.Context,
     catalogue: Catalogue = None,
+    save: Annotated[
+        str | None, _option("Write the proposed mapping to this job file.", "FILE")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    node: Node = None,
+    link: Link = None,
     exclude: Exclude = None,
     config: Config = None,
     assignments: Set = None,
 ) -> None:
-    """Show what a catalogue holds: types, components, hubs, and rows that were skipped."""
+    """Show what a catalogue holds: types, components, hubs, skipped rows. Propose a mapping."""
     with _command():
-        from musigain import inspection
-        from musigain_jobs import stages, summaries
+        from musigain_jobs import summaries
+        from musigain_jobs.inspect import inspect_job
 
-        facts = inspection.inspect(stages.read(_job(context)))
+        facts = inspect_job(_job(context), save)
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -128,6 +153,8 @@ def label(
     target: Target = None,
     metric: Metric = None,
     sources: Sources = None,
+    node: Node = None,
+    link: Link = None,
     exclude: Exclude = None,
     hide: Hide = None,
     workers: Workers = None,
@@ -156,6 +183,8 @@ def run(
     preset: Annotated[str | None, _option("default, paper or deep.", "NAME")] = None,
     metric: Metric = None,
     sources: Sources = None,
+    node: Node = None,
+    link: Link = None,
     exclude: Exclude = None,
     hide: Hide = None,
     workers: Workers = None,
@@ -173,6 +202,35 @@ def run(
         result = run_job(_job(context), overwrite, progress)
     summaries.show_top(result.scores, ["estimate", "label_rank", "degree", "cut_off"])
     summaries.show_accuracy(result.metrics)
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    results: Annotated[
+        str, typer.Argument(help="A run folder, or a file of labels or scores.", show_default=False)
+    ],
+    out: Annotated[str, _option("The .graphml file to write.", "FILE")],
+    catalogue: Catalogue = None,
+    node: Node = None,
+    link: Link = None,
+    exclude: Exclude = None,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a catalogue with its labels or scores as GraphML, for Gephi. A run knows its catalogue."""
+    with _command():
+        from musigain.storage import Location
+        from musigain_jobs.export import export_job
+
+        source = Location.of(results)
+        if source.is_folder():
+            context.params["config"], source = (
+                config or str(source / "job.yaml"),
+                source / "scores.parquet",
+            )
+        export_job(_job(context), source, overwrite)
 
 
 @app.command()

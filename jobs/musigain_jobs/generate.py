@@ -4,7 +4,7 @@ import logging
 
 from musigain.errors import InputError
 from musigain.generation.catalogue import generate
-from musigain.readers.files import split_name
+from musigain.readers.content import split_name
 from musigain.storage import Location
 from musigain_jobs.outputs import taken
 

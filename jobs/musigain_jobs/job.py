@@ -1,7 +1,7 @@
 """A job: a preset, changed by a job file, then by flags, then by `--set`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -10,8 +10,8 @@ import yaml
 
 from musigain.errors import InputError, unknown
 from musigain.graph import Names, as_tuple
-from musigain.readers.files import as_utf8
-from musigain.readers.options import NodeColumns, ReadOptions
+from musigain.readers.content import parsing, read_text
+from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
 from musigain.settings import PRESETS, Section, Settings, within
 from musigain.storage import Location
 
@@ -28,7 +28,7 @@ class Cluster(Section):
 
 @dataclass(frozen=True)
 class Job(Settings, ReadOptions):
-    catalogue: str | None = None
+    catalogue: Names = ()  # a file or a folder, or several files
     out: str | None = None
     target: Names = ()
     hide: Names = ()  # ids and node types that stay in the graph but out of the ranking
@@ -39,18 +39,30 @@ class Job(Settings, ReadOptions):
     def part(self, kind: type[Part]) -> Part:
         return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
 
-    def location(self, name: str) -> Location:
-        if (path := getattr(self, name)) is None:
+    def locations(self, name: str) -> list[Location]:
+        if not (paths := as_tuple(getattr(self, name))):
             how = "as the first argument" if name == "catalogue" else f"with --{name}"
             raise InputError(f"Give `{name}` {how}, or in a job file.")
-        return Location.of(path)
+        return [Location.of(path) for path in paths]
+
+    def location(self, name: str) -> Location:
+        return self.locations(name)[0]
 
     def to_yaml(self) -> str:
         """Every option, with paths that hold from any folder, so that it reruns as it is."""
         values = pydantic.TypeAdapter(Job).dump_python(self, mode="json")
-        paths = {name: self.location(name).absolute for name in PATHS if values[name]}
+        paths = {
+            name: _each(values[name], lambda path: Location.of(path).absolute) for name in PATHS
+        }
         first = paths | {"target": list(as_tuple(self.target))}
         return yaml.safe_dump(first | values | first, sort_keys=False, allow_unicode=True)
+
+
+def _each(paths: Any, change: Callable[[str], str]) -> Any:
+    """Change a path, or every path of a list."""
+    if isinstance(paths, list):
+        return [_each(path, change) for path in paths]
+    return change(paths) if isinstance(paths, str) else paths
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -87,7 +99,7 @@ def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[
         raise _explain(error.errors()[0]) from None
 
 
-def _parse_yaml(text: str, source: object) -> Any:
+def parse_yaml(text: str, source: object) -> Any:
     try:
         return yaml.load(text, _TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -97,14 +109,19 @@ def _parse_yaml(text: str, source: object) -> Any:
 def _read_job_file(file: Location) -> dict[str, Any]:
     if not file.exists() or file.is_folder():
         raise InputError(f"The job file {file} does not exist. Check the path.")
-    values = _parse_yaml(as_utf8(file.read(), file).decode(), file) or {}
+    with parsing(file):
+        values = parse_yaml(read_text(file), file) or {}
     if not isinstance(values, dict):
         raise InputError(f"{file} must hold options, as lines of `name: value`.")
-    for name in PATHS:
-        path = values.get(name)
-        if isinstance(path, str) and "://" not in path:
-            values[name] = os.path.join(os.path.dirname(file.shown), os.path.expanduser(path))
-    return values
+
+    def beside_file(path: str) -> str:
+        return (
+            path
+            if "://" in path
+            else os.path.join(os.path.dirname(file.shown), os.path.expanduser(path))
+        )
+
+    return values | {name: _each(values[name], beside_file) for name in PATHS if name in values}
 
 
 def _parse_assignment(text: str) -> tuple[str, Any]:
@@ -112,7 +129,7 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"--set takes key=value, such as training.epochs=10, not {text!r}.")
     is_yaml = value.startswith(("[", "{")) or value == "null"
-    return name.strip(), _parse_yaml(value, f"--set {name}") if is_yaml else value
+    return name.strip(), parse_yaml(value, f"--set {name}") if is_yaml else value
 
 
 def _merge(base: Any, change: Any) -> Any:
@@ -134,9 +151,10 @@ def _explain(error: Mapping[str, Any]) -> InputError:
 
 
 def _option_names(section: list[str]) -> list[str]:
-    options: Any = asdict(Job()) | {"table": {"nodes": {}, "links": ()}}
-    if section[:2] == ["table", "nodes"]:
-        return [".".join([*section, option.name]) for option in fields(NodeColumns)]
-    for key in section:
-        options = options[key]
+    if section[:1] in (["table"], ["tables"]):
+        options = asdict(NodeColumns() if section[-2:-1] == ["nodes"] else TableMapping())
+    else:
+        options = asdict(Job())
+        for key in section:
+            options = options[key]
     return [".".join([*section, name]) for name in options]

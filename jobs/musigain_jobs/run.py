@@ -73,7 +73,7 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
         with meter.stage("label"):
             if given is None or targets is None:
                 labels = stages.compute_labels(graph, job, runtime)
-                targets = make_targets(graph, Sheet(labels, "the labels"), nodes, settings)
+                targets = make_targets(graph, Sheet.of(labels, "the labels"), nodes, settings)
             else:
                 labels = _given_labels(graph, targets, given)
         with meter.stage("features"):

@@ -24,11 +24,11 @@ PLACEHOLDERS_SHOWN = 5
 
 
 def read(job: Job) -> Graph:
-    catalogue = job.location("catalogue")
+    catalogue = job.locations("catalogue")
     graph = read_graph(catalogue, **asdict(job.part(ReadOptions)))
     log.info(
         "Read %s: %s nodes, %s edges.",
-        catalogue,
+        ", ".join(map(str, catalogue)),
         f"{len(graph):,}",
         f"{len(graph.adjacency.indices) // 2:,}",
     )

@@ -49,6 +49,8 @@ def show_inspection(facts: Mapping[str, Any]) -> None:
     _show(
         "Hubs", headers, ([hub[name] for name in headers] for hub in facts["hubs"]), text=(0, 1, 2)
     )
+    if "proposed_job" in facts:
+        say(f"\n{facts['proposed_job']}", console=Console())
 
 
 def show_top(table: pa.Table, columns: Sequence[str]) -> None:

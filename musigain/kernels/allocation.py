@@ -30,7 +30,7 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     aligned = block[-block.ctypes.data % CACHE_LINE :][:size]
     if size <= LARGEST_KEPT:
         weakref.finalize(aligned, spare_blocks.append, block)
-    return like.new_empty(0).set_(torch.from_numpy(aligned).untyped_storage(), 0, shape)
+    return like.new_empty(0).set_(torch.from_numpy(aligned).untyped_storage()).resize_(shape)
 
 
 def _block(size: int) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import CustomOpDef
 
 # The name of the module, in each kernel's package, that serves a type of device.
 BACK_ENDS = {"cpu": "cpu"} | ({"cuda": "gpu"} if find_spec("triton") else {})
@@ -30,7 +29,7 @@ def accumulator_dtype(tensor: Tensor) -> torch.dtype:
     return torch.float64 if tensor.dtype == torch.float64 else torch.float32
 
 
-def recomputing(forward: CustomOpDef, backward: CustomOpDef) -> None:
+def recomputing(forward: Any, backward: Any) -> None:
     """Differentiate `forward(*inputs)` by `backward(*inputs, grad_out)`, keeping only the inputs."""
     backward.register_fake(lambda *args: tuple(map(torch.empty_like, args[:-1])))
     forward.register_autograd(

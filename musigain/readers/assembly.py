@@ -1,6 +1,7 @@
 """From rows of nodes and rows of edges to a `Graph`, counting whatever is left out or merged."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,8 @@ from musigain.readers.sheet import TEXT, trimmed
 from musigain_labels.compiled import Array
 
 DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE = "node", "link"
+MERGED_NODES = "repeated nodes merged"
+LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -21,102 +24,158 @@ class NodeRows:
     at: Callable[[int], str]  # where a row came from
     features: dict[str, Array] = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return len(self.table)
+
 
 @dataclass(frozen=True)
 class EdgeRows:
     src: pa.ChunkedArray
     dst: pa.ChunkedArray
-    type: pa.ChunkedArray | None
+    type: pa.ChunkedArray | str | None
     at: Callable[[int], str]
 
+    def __len__(self) -> int:
+        return len(self.src)
 
-def assemble(nodes: NodeRows | None, edges: EdgeRows, skipped: dict[str, int]) -> Graph:
+
+def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Counter[str]) -> Graph:
     """Without `nodes`, every end of an edge is a node."""
     # Each distinct id is trimmed, sorted and looked up once, however many edges it has.
-    ends, end_codes = _encode(pa.chunked_array(edges.src.chunks + edges.dst.chunks, TEXT))
-    end_codes = end_codes.reshape(2, -1)
-    is_blank = np.asarray(ends.is_null())[end_codes].any(axis=0)
+    chunks = [
+        chunk for end in ("src", "dst") for part in edges for chunk in getattr(part, end).chunks
+    ]
+    ends, codes = _encode(pa.chunked_array(chunks, TEXT))
+    codes = codes.reshape(2, -1)
+    is_blank = (
+        np.asarray(ends.is_null())[codes].any(axis=0)
+        if ends.null_count
+        else np.zeros(codes.shape[1], bool)
+    )
     if is_blank.all():
-        raise InputError(f"The graph is empty: there is no edge at or after {edges.at(0)}.")
-    if nodes is None:
-        used = np.bincount(end_codes[:, ~is_blank].ravel(), minlength=len(ends)) > 0
-        ids = pc.unique(ends.filter(used))
-        blank = pa.nulls(len(ids), TEXT)
-        nodes = NodeRows(pa.table({"id": ids, "type": blank, "name": blank}), edges.at)
+        raise InputError(f"The graph is empty: there is no edge at or after {edges[0].at(0)}.")
+    if nodes:
+        table, node_types, features = _distinct_nodes(nodes, skipped)
+        number = np.asarray(pc.index_in(ends, table["id"].combine_chunks()).fill_null(-1))
+    else:
+        ids, number = _sorted_ids(ends, codes[:, ~is_blank] if ends.null_count else None)
+        table, features = pa.table({"id": ids, "name": pa.nulls(len(ids), TEXT)}), {}
+        node_types = Types((DEFAULT_NODE_TYPE,), np.zeros(len(ids), np.int32))
 
-    table, node_types, features, merged = _distinct_nodes(nodes)
-    number = np.asarray(pc.index_in(ends, table["id"].combine_chunks()).fill_null(-1))
-    src, dst = number[end_codes]
-    strays = np.flatnonzero(((src < 0) | (dst < 0)) & ~is_blank)
+    src, dst = number[codes]
+    strays = np.flatnonzero((np.minimum(src, dst) < 0) & ~is_blank)
     for row in strays[:1]:
-        stray = ends[end_codes[0 if src[row] < 0 else 1, row]].as_py()
+        stray = ends[codes[0 if src[row] < 0 else 1, row]].as_py()
         raise InputError(
-            f"{edges.at(row)}: {stray!r} is not among the nodes ({len(strays):,} such edges in "
+            f"{_locate(edges, row)}: {stray!r} is not among the nodes ({len(strays):,} such edges in "
             "all). Add the missing nodes, or remove their edges."
         )
-
     is_loop = (src == dst) & ~is_blank
-    rows = np.flatnonzero(~(is_blank | is_loop))
-    if len(rows) == 0:
+    kept = ~(is_blank | is_loop)
+    if not kept.any():
         raise InputError("The graph is empty: every edge links a node to itself.")
-    types = _types(edges.type, len(src), DEFAULT_EDGE_TYPE).take(rows)
-    distinct = _distinct_edges(src[rows], dst[rows], types, len(table))
-    counts = skipped | merged
-    counts["edge rows with a blank end"] = int(is_blank.sum())
-    counts["edges from a node to itself"] = int(is_loop.sum())
-    counts["repeated edges merged"] = len(rows) - len(distinct.src)
-    counts = {reason: count for reason, count in counts.items() if count}
-    return Graph(table, node_types, distinct, features, counts)
+    distinct = _distinct_edges(src[kept], dst[kept], _edge_types(edges).take(kept), len(table))
+    skipped["edge rows with a blank end"] += int(is_blank.sum())
+    skipped["edges from a node to itself"] += int(is_loop.sum())
+    skipped["repeated edges merged"] += int(kept.sum()) - len(distinct.src)
+    return Graph(table, node_types, distinct, features, dict(+skipped))
+
+
+def _locate(parts: Sequence[NodeRows] | Sequence[EdgeRows], row: int) -> str:
+    starts = np.cumsum([0, *map(len, parts)])
+    part = int(np.searchsorted(starts, row, "right")) - 1
+    return parts[part].at(int(row - starts[part]))
 
 
 def _encode(texts: pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The distinct texts, trimmed, and each row's place among them."""
-    encoded = pc.dictionary_encode(texts, null_encoding="encode").combine_chunks()
-    return trimmed(encoded.dictionary), np.asarray(encoded.indices)
-
-
-def _types(texts: pa.ChunkedArray | None, count: int, default: str) -> Types:
-    if texts is None:
-        return Types((default,), np.zeros(count, np.int32))
-    distinct, codes = _encode(texts)
-    distinct = distinct.fill_null(default)
-    names = pc.unique(distinct).sort()
-    return Types(tuple(names.to_pylist()), np.asarray(pc.index_in(distinct, names))[codes])
-
-
-def _distinct_nodes(nodes: NodeRows) -> tuple[pa.Table, Types, dict[str, Array], dict[str, int]]:
-    table = nodes.table
-    if "year" in table.column_names and table["year"].null_count == len(table):
-        table = table.drop_columns("year")
-    # Sorting by everything makes the row that is kept independent of the order of rows.
-    keys = table.select(["id", *(name for name in table.column_names if name != "id")])
-    for name, values in nodes.features.items():
-        keys = keys.append_column(f"feature {name}", pa.array(values.sum(axis=1)))
-    order = np.asarray(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
-    order = order[: len(table) - table["id"].null_count].astype(np.int64)
-
-    ids = table["id"].take(order).combine_chunks()
-    types = _types(table["type"], len(table), DEFAULT_NODE_TYPE).take(order)
-    repeats = np.flatnonzero(np.asarray(pc.equal(ids[1:], ids[:-1]))) + 1
-    for place in repeats[types.codes[repeats] != types.codes[repeats - 1]][:1]:
-        first, second = (types.names[code] for code in types.codes[place - 1 : place + 1])
-        raise InputError(
-            f"The id {ids[place].as_py()!r} has the type {first!r} ({nodes.at(order[place - 1])}) "
-            f"and {second!r} ({nodes.at(order[place])}). Give each node an id of its own."
-        )
-    kept = np.delete(np.arange(len(order)), repeats)
-    rows = order[kept]
-    features = {name: values[rows].astype(np.float32) for name, values in nodes.features.items()}
-    counts = {
-        "node rows with a blank id": table["id"].null_count,
-        "repeated nodes merged": len(repeats),
-    }
-    return (
-        table.drop_columns("type").take(rows).combine_chunks(),
-        types.take(kept),
-        features,
-        counts,
+    chunks = pc.dictionary_encode(texts, null_encoding="encode").chunks
+    if not chunks:
+        return pa.array([], TEXT), np.empty(0, np.int32)
+    return trimmed(chunks[0].dictionary), np.concatenate(
+        [np.asarray(chunk.indices) for chunk in chunks]
     )
+
+
+def _sorted_ids(texts: pa.Array, used: Array | None = None) -> tuple[pa.Array, Array]:
+    """The texts (or those at `used`) in order and without repeats, and each one's place there."""
+    if used is not None:
+        texts = pc.if_else(np.bincount(used.ravel(), minlength=len(texts)) > 0, texts, None)
+    order = np.asarray(pc.sort_indices(texts))[: len(texts) - texts.null_count]
+    ordered, place = texts.take(order), np.full(len(texts), -1, np.int32)
+    is_new = _starts_run(ordered)
+    place[order] = np.cumsum(is_new) - 1
+    return ordered.filter(is_new), place
+
+
+def _starts_run(ordered: pa.Array) -> Array:
+    return np.append(True, np.asarray(pc.not_equal(ordered[1:], ordered[:-1])))[: len(ordered)]
+
+
+def _edge_types(parts: Sequence[EdgeRows]) -> Types:
+    encoded = [
+        _encode(part.type)
+        if isinstance(part.type, pa.ChunkedArray)
+        else (pa.array([part.type], TEXT), np.zeros(len(part), np.int32))
+        for part in parts
+    ]
+    names, place = _sorted_ids(
+        pa.concat_arrays([texts for texts, _ in encoded]).fill_null(DEFAULT_EDGE_TYPE)
+    )
+    places = np.split(place, np.cumsum([len(texts) for texts, _ in encoded]))
+    return Types(
+        tuple(names.to_pylist()),
+        np.concatenate([own[codes] for own, (_, codes) in zip(places, encoded, strict=False)]),
+    )
+
+
+def _distinct_nodes(
+    parts: Sequence[NodeRows], skipped: Counter[str]
+) -> tuple[pa.Table, Types, dict[str, Array]]:
+    table = pa.concat_tables((part.table for part in parts), promote_options="default")
+    ids, node = _sorted_ids(table["id"].combine_chunks())
+    skipped["node rows with a blank id"] += table["id"].null_count
+    skipped[MERGED_NODES] += len(table) - table["id"].null_count - len(ids)
+
+    names, codes = _sorted_ids(table["type"].combine_chunks())
+    chosen = _choose(node, len(ids), codes, codes >= 0)
+    for row in np.flatnonzero((node >= 0) & (codes >= 0) & (codes != codes[chosen][node]))[:1]:
+        other = chosen[node[row]]
+        raise InputError(
+            f"The id {ids[node[row]].as_py()!r} has the type {names[codes[other]].as_py()!r} "
+            f"({_locate(parts, other)}) "
+            f"and {names[codes[row]].as_py()!r} ({_locate(parts, row)}). Give each node an id of its own."
+        )
+    names, codes = _sorted_ids(
+        table["type"].take(chosen).combine_chunks().fill_null(DEFAULT_NODE_TYPE)
+    )
+
+    columns = {"id": ids}
+    for name in ("name", "source_id", "year"):
+        if name == "name" or (name in table.column_names and table[name].null_count < len(table)):
+            values = table[name].combine_chunks()
+            order = _sorted_ids(values)[1] if len(ids) < len(table) else node
+            columns[name] = values.take(
+                _choose(node, len(ids), order, np.asarray(values.is_valid()))
+            )
+    features = {}
+    for name in dict.fromkeys(name for part in parts for name in part.features):
+        widths = {part.features[name].shape[1] for part in parts if name in part.features}
+        if len(widths) > 1:
+            raise InputError(f"The vectors of {name!r} have different lengths in different files.")
+        width = widths.pop()
+        values = np.concatenate(
+            [p.features.get(name, np.full((len(p), width), np.nan, np.float32)) for p in parts]
+        )
+        rows = _choose(node, len(ids), np.nansum(values, axis=1), np.isfinite(values).any(axis=1))
+        features[name] = values[rows].clip(-LARGEST_FLOAT, LARGEST_FLOAT).astype(np.float32)
+    return pa.table(columns), Types(tuple(names.to_pylist()), codes), features
+
+
+def _choose(node: Array, nodes: int, value: Array, is_known: Array) -> Array:
+    """For each node, its row with the least known value, which no order of rows can change."""
+    order = np.lexsort((value, ~is_known, node))
+    return order[np.searchsorted(node[order], np.arange(nodes))]
 
 
 def _distinct_edges(src: Array, dst: Array, types: Types, nodes: int) -> Edges:
@@ -130,10 +189,11 @@ def _distinct_edges(src: Array, dst: Array, types: Types, nodes: int) -> Edges:
     keys = np.minimum(src, dst).astype(np.uint64)
     for values, bits in ((np.maximum(src, dst), node_bits), (types.codes, type_bits)):
         keys <<= bits
-        keys |= values.astype(np.uint32)
+        keys |= values.view(np.uint32)
     keys.sort()
     keys = keys[np.append(True, keys[1:] != keys[:-1])]
-    codes = (keys & (2**type_bits - 1)).astype(np.int32)
-    keys >>= type_bits
-    low, high = (keys >> node_bits).astype(np.int32), (keys & (2**node_bits - 1)).astype(np.int32)
-    return Edges(low, high, Types(types.names, codes))
+    fields = []
+    for bits in (type_bits, node_bits, node_bits):
+        fields.append(keys.astype(np.int32) & (2**bits - 1))
+        keys >>= bits
+    return Edges(fields[2], fields[1], Types(types.names, fields[0]))

@@ -1,53 +1,98 @@
-"""Tell what kind of catalogue a path holds, and read it."""
+"""Tell what kind of catalogue some paths hold, and read it."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any
 
-from musigain.errors import InputError
-from musigain.graph import Graph, as_tuple
-from musigain.readers.files import PARQUET, read_sheet, split_name
-from musigain.readers.lists import DST, SRC, from_lists
+from musigain.errors import InputError, unknown
+from musigain.graph import Graph
+from musigain.readers import conventions
+from musigain.readers.content import split_name
+from musigain.readers.files import READERS, read_sheet, table_files
+from musigain.readers.graph_files import GRAPH_READERS, read_graph_file
+from musigain.readers.lists import from_lists
+from musigain.readers.mapped import from_mapped
 from musigain.readers.options import ReadOptions
-from musigain.readers.wide import from_wide
+from musigain.readers.sheet import Sheet
 from musigain.storage import Location, PathLike
 
+log = logging.getLogger(__name__)
 
-def read_graph(catalogue: PathLike | Location, **options: Any) -> Graph:
-    """Read a folder with `edges.*` and `nodes.*`, an edge list, or a wide table.
 
-    The options are those of `ReadOptions`: `table`, `columns`, `exclude` and `text`.
-    """
+class UnmappedError(InputError):
+    """Tables that are no edge list, and that no mapping explains."""
+
+    def __init__(self, sheets: dict[str, Sheet]) -> None:
+        first = next(iter(sheets.values()))
+        super().__init__(
+            f"{first.source} has the columns {str(first.table.column_names)[:300]}. For a table of tracks "
+            "or a dump, give a mapping: `musigain inspect` proposes one. An edge list needs `src` and "
+            "`dst`: name them with --set edges.src=COLUMN --set edges.dst=COLUMN or, if the first row "
+            "is no header, pass --set text.header=[src,dst]."
+        )
+        self.sheets = sheets
+
+
+def read_graph(
+    catalogue: PathLike | Location | Sequence[PathLike | Location], **options: Any
+) -> Graph:
+    """Read a file, a folder, or several files. The options are those of `ReadOptions`."""
     reading = ReadOptions().updated(options)
-    graph = _read(Location.of(catalogue), reading)
+    paths: Sequence[Any] = catalogue if isinstance(catalogue, list | tuple) else [catalogue]
+    graph = _read([Location.of(path) for path in paths], reading)
     return replace(graph, reading=asdict(reading)).exclude(reading.exclude)
 
 
-def _read(catalogue: Location, options: ReadOptions) -> Graph:
-    features = as_tuple(options.columns)
-    if catalogue.is_folder() and split_name(catalogue)[1] not in PARQUET:
-        if options.table:
-            raise InputError(f"A `table` mapping needs one table, but {catalogue} is a folder.")
-        edges, nodes = _member(catalogue, "edges"), _member(catalogue, "nodes")
-        if edges is None:
-            raise InputError(f"{catalogue} has no edges.csv or edges.parquet. Add one.")
-        node_sheet = read_sheet(nodes, options.text) if nodes else None
-        return from_lists(read_sheet(edges, options.text), node_sheet, features)
-
-    sheet = read_sheet(catalogue, options.text)
-    if options.table:
-        if features:
-            raise InputError("With a `table` mapping, list feature columns under their node type.")
-        return from_wide(sheet, options.table)
-    if sheet.find(SRC) is None or sheet.find(DST) is None:
-        raise InputError(
-            f"{catalogue} has the columns {sheet.table.column_names}. An edge list needs `src` and "
-            "`dst`; a table of tracks needs a `table` mapping in a job file (--config)."
+def _read(paths: list[Location], options: ReadOptions) -> Graph:
+    if len(paths) == 1 and split_name(paths[0])[1] in GRAPH_READERS:
+        return read_graph_file(paths[0], options)
+    files = _members(paths[0], options) if len(paths) == 1 and paths[0].is_folder() else paths
+    if options.tables:
+        by_name = {file.name: file for file in files}
+        for name in options.tables.keys() - by_name.keys():
+            raise unknown("table", name, by_name)
+        return from_mapped(
+            [(read_sheet(by_name[name], options.text), m) for name, m in options.tables.items()]
         )
-    return from_lists(sheet, None, features)
+    sheets = [read_sheet(file, options.text) for file in files]
+    if options.table:
+        return from_mapped([(Sheet.stack(sheets), options.table)])
+
+    edges, nodes = [], []
+    for sheet in chain.from_iterable(map(conventions.from_neo4j, sheets)):
+        if conventions.edge_ends(sheet, options.edges):
+            edges.append(sheet)
+        elif not sheet.find(*conventions.NODE_ID) and (
+            guessed := conventions.headerless_edges(sheet)
+        ):
+            log.info(
+                "%s has no header. Its columns were read as: %s.",
+                sheet.source,
+                ", ".join(guessed.table.column_names),
+            )
+            edges.append(guessed)
+        else:
+            nodes.append(sheet)
+    if not edges:
+        raise UnmappedError({file.name: sheet for file, sheet in zip(files, sheets, strict=True)})
+    return from_lists(edges, nodes, options)
 
 
-def _member(folder: Location, stem: str) -> Location | None:
-    found = [file for file in folder.children() if split_name(file)[0] == stem]
-    if len(found) > 1:
-        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0] if found else None
+def _members(folder: Location, options: ReadOptions) -> list[Location]:
+    """`edges` and `nodes` if the folder has them, whatever else it holds; otherwise every table."""
+    found = {
+        stem: [
+            f
+            for f in folder.children()
+            if split_name(f)[0] == stem and split_name(f)[1] in (*READERS, "")
+        ]
+        for stem in ("edges", "nodes")
+    }
+    if options.table or options.tables or not found["edges"]:
+        return table_files(folder)
+    for files in found.values():
+        if len(files) > 1:
+            raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Keep one.")
+    return found["edges"] + found["nodes"]

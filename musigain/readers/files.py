@@ -1,147 +1,175 @@
-"""From a file to a `Sheet`."""
+"""From a file in any table format to a `Sheet`."""
 
 import csv
-import io
-import statistics
-from itertools import islice
+import zipfile
+from collections import Counter
+from dataclasses import replace
+from io import BytesIO
+from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet as pq
 
-from musigain.errors import InputError
+from musigain.errors import InputError, unknown
+from musigain.readers.content import check_expansion, parsing, read_bytes, read_text, split_name
+from musigain.readers.delimited import (
+    ABOVE_HEADER,
+    HEADER_ROWS,
+    LONGEST_ROW,
+    read_delimited,
+    rows_above_table,
+    with_header,
+)
 from musigain.readers.options import TextFormat
-from musigain.readers.sheet import Sheet
+from musigain.readers.sheet import TEXT, Origin, Sheet
 from musigain.storage import Location
 
-COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
-DELIMITED = (".csv", ".tsv", ".txt", ".dat")
-PARQUET = (".parquet", ".pq")
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-DELIMITERS = [",", ";", "\t", "|"]
-SAMPLE_BYTES, SAMPLE_ROWS = 1 << 15, 100
-LONGEST_ROW = 1 << 24  # bytes
+DEEPEST_JSON = 64
 
 
-def split_name(file: Location) -> tuple[str, str]:
-    """A file's stem and format, in lower case and with any compression left aside."""
-    name = file.name.lower()
-    stem, dot, suffix = (name.rpartition(".")[0] if name.endswith(COMPRESSED) else name).rpartition(
-        "."
-    )
-    return stem, dot + suffix
-
-
-def read_sheet(file: Location, text: TextFormat) -> Sheet:
+def read_sheet(file: Location, options: TextFormat) -> Sheet:
+    """A folder stands for all the tables in it, which must have the same columns."""
     if not file.exists():
         raise InputError(f"{file} does not exist. Check the path.")
+    if file.is_folder():
+        return Sheet.stack([read_sheet(part, options) for part in table_files(file)])
     _, suffix = split_name(file)
-    if suffix not in PARQUET + DELIMITED:
-        raise InputError(f"{file} is not in a known format: {', '.join(DELIMITED + PARQUET)}.")
-    try:
-        if suffix in PARQUET:
-            return Sheet(file.read_parquet(), str(file), decimal=text.decimal)
-        return _read_delimited(file, text)
-    except (pa.ArrowException, OSError, csv.Error) as error:
-        raise InputError(f"Cannot read {file}: {error}") from None
+    if suffix not in READERS:
+        raise InputError(f"{file} is not in a known format. Tables end in {', '.join(READERS)}.")
+    with parsing(file, csv.Error):
+        return READERS[suffix](file, options)
 
 
-def _read_delimited(file: Location, text: TextFormat) -> Sheet:
-    import clevercsv
-
-    with file.filesystem.open_input_stream(file.path) as stream:
-        data = as_utf8(stream.read(), file, text.encoding)
-    sample = data[:SAMPLE_BYTES].decode(errors="ignore")
-    if not sample.strip():
-        raise InputError(f"{file} is empty.")
-    dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS)
-    delimiter = text.delimiter or (dialect and dialect.delimiter) or ","
-
-    if text.quotes and b'"' in data:
-        _check_quotes(data, delimiter, file)
-
-    lines = io.StringIO(sample, newline="")
-    rows = [
-        (row, lines.tell()) for row in islice(csv.reader(lines, delimiter=delimiter), SAMPLE_ROWS)
+def table_files(folder: Location) -> list[Location]:
+    """Without what Spark, Excel and the system leave beside the data."""
+    files = [file for file in folder.children() if not file.name.startswith((".", "_", "~$"))]
+    files = [
+        file
+        for file in files
+        if split_name(file)[1] in READERS or (file.is_folder() and "=" in file.name)
     ]
-    above = _rows_above_header([row for row, _ in rows])
-    header, end_of_header = rows[above]
-    body = pa.py_buffer(data)[len(sample[:end_of_header].encode()) :]
-    table = _parse(body, len(header), delimiter, text.quotes, file, above + 1).rename_columns(
-        header
+    if not files:
+        raise InputError(f"{folder} holds no table. Add edges.csv or edges.parquet.")
+    return files
+
+
+def _read_parquet(file: Location, options: TextFormat) -> Sheet:
+    data = read_bytes(file)
+    parquet = pq.ParquetFile(pa.BufferReader(data))
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    check_expansion(
+        file, len(data), sum(max(group.total_byte_size, group.num_rows) for group in groups)
     )
-    return Sheet(table, str(file), above + 2, text.decimal)
+    table = parquet.read()
+    # A part that lies in a folder `column=value` leaves that column out.
+    for folder in reversed(file.path.split("/")[:-1]):
+        name, is_partition, value = folder.partition("=")
+        if not is_partition or name in table.column_names:
+            break
+        text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        table = table.append_column(name, pa.repeat(pa.scalar(text, TEXT), len(table)))
+    return Sheet(flattened(table), (Origin(str(file), 1),), options)
 
 
-def as_utf8(data: bytes, file: Location, encoding: str | None = None) -> bytes:
-    import charset_normalizer
+def _read_json_lines(file: Location, options: TextFormat) -> Sheet:
+    data = read_text(file, options.encoding).encode()
+    # The parser recurses, and would crash the process.
+    brackets = pc.replace_substring_regex(
+        pa.array([data], pa.large_binary()), r'(?:"(?:[^"\\]|\\.)*"|[^"\[\]{}])+', ""
+    )
+    opens = np.isin(np.frombuffer(brackets[0].as_py(), np.uint8), list(b"[{"))
+    if np.cumsum(2 * opens.astype(np.int8) - 1, dtype=np.int32).max(initial=0) > DEEPEST_JSON:
+        raise InputError(f"{file} is nested more than {DEEPEST_JSON} deep, which is the limit.")
 
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=10
-    ).best()
-    if match is None:
-        raise InputError(f"{file} is not text that can be decoded. Pass --set text.encoding=NAME.")
-    return str(match).encode()
-
-
-def _check_quotes(data: bytes, delimiter: str, file: Location) -> None:
-    """A parser takes a stray quote to open a cell, and silently swallows the rows after it."""
-    ends = rf"\x{ord(delimiter):02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*" *|[^"{ends}][^{ends}]*|)'
-    whole = pa.array([data], pa.large_binary())
-    if not pc.match_substring_regex(whole, rf"\A(?:{cell}[{ends}])*{cell}\z")[0].as_py():
-        good = pc.extract_regex(whole, rf"\A(?P<good>(?:{cell}[{ends}])*)")[0]["good"].as_py()
-        rest = data[len(good) :][:60].decode(errors="ignore").splitlines()[0]
-        raise InputError(
-            f"{file}, line {len((good + b'.').splitlines())}: a cell opens with a quote but does not "
-            f"end with one: {rest!r}. Mend it or, if quotes are ordinary characters in this file, "
-            "pass --set text.quotes=false."
+    def parse(schema: pa.Schema | None) -> pa.Table:
+        blocks = pyarrow.json.ReadOptions(block_size=LONGEST_ROW)
+        return pyarrow.json.read_json(
+            pa.BufferReader(data), blocks, pyarrow.json.ParseOptions(schema)
         )
 
-
-def _rows_above_header(rows: list[list[str]]) -> int:
-    """A title, a comment or a blank line fills fewer cells than the table does."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    used = [(len(row), count) for row, count in zip(rows, filled, strict=True) if count] or [(0, 0)]
-    width = statistics.median_high(width for width, _ in used)
-    usual = statistics.median(count for _, count in used)
-    is_header = [len(row) >= width and 2 * n > usual for row, n in zip(rows, filled, strict=True)]
-    return is_header.index(True) if any(is_header) else 0
+    table = parse(None)
+    # Arrow takes any text that looks like a date for one, even the title "1999-12-31".
+    if (as_typed := pa.schema(_without_dates(pa.struct(table.schema)))) != table.schema:
+        table = parse(as_typed)
+    return Sheet(flattened(table), (Origin(str(file), 1),), options)
 
 
-def _parse(
-    body: pa.Buffer, columns: int, delimiter: str, quotes: bool, file: Location, header_row: int
-) -> pa.Table:
-    """Every column as text, so that an id is never taken for a number or for a missing value."""
-    names = [str(index) for index in range(columns)]
-    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
-    if len(body) == 0:
-        return schema.empty_table()
-    ragged = []
+def _without_dates(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct({field.name: _without_dates(field.type) for field in kind})
+    if pa.types.is_list(kind):
+        return pa.list_(_without_dates(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f" \t{delimiter}"):
-            return "skip"
-        ragged.append(row)
-        return "error"
 
-    try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=LONGEST_ROW),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char=quotes and '"',
-                newlines_in_values=True,
-                invalid_row_handler=judge,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=schema),
-        )
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
+def flattened(table: pa.Table) -> pa.Table:
+    """Records become columns such as `album.name`, and lists of records lists such as `artists.id`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    for field in table.schema:
+        if pa.types.is_struct(getattr(field.type, "value_type", pa.null())) and hasattr(
+            field.type, "value_field"
+        ):
+            lists = table[field.name].cast(pa.large_list(field.type.value_type)).combine_chunks()
+            table = table.drop_columns(field.name)
+            for inner, values in zip(lists.values.type, lists.values.flatten(), strict=True):
+                table = table.append_column(
+                    f"{field.name}.{inner.name}",
+                    pa.LargeListArray.from_arrays(lists.offsets, values),
+                )
+    return table
+
+
+def _read_workbook(file: Location, options: TextFormat) -> Sheet:
+    import openpyxl
+
+    data = read_bytes(file)
+    check_expansion(
+        file,
+        len(data),
+        sum(member.file_size for member in zipfile.ZipFile(BytesIO(data)).infolist()),
+    )
+    with parsing(file, KeyError, SyntaxError):
+        book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True)
+        if options.sheet and options.sheet not in book.sheetnames:
+            raise unknown("sheet", options.sheet, book.sheetnames, f" in {file}")
+        pages = {
+            name: _cells(book[name])
+            for name in ([options.sheet] if options.sheet else book.sheetnames)
+        }
+    pages = {name: rows for name, rows in pages.items() if any(rows)}
+    if len(pages) != 1:
         raise InputError(
-            f"{file} has a row of {ragged[0].actual_columns} cells, but its header (row "
-            f"{header_row}) has {columns}: {ragged[0].text[:80]!r}. Mend that row or, if "
-            f"{delimiter!r} is not the delimiter, pass --set text.delimiter=CHARACTER."
-        ) from None
+            f"{file} has data on the sheets {list(pages)}. Pass --set text.sheet=NAME."
+            if pages
+            else f"{file} is empty."
+        )
+    (rows,) = pages.values()
+    above = rows_above_table(rows[:HEADER_ROWS], ragged=True)
+    skipped = Counter({ABOVE_HEADER: above})
+    width = max(map(len, rows[above : above + HEADER_ROWS]))
+    padded = pc.list_slice(
+        pa.array(rows[above:], pa.list_(TEXT)), 0, width, return_fixed_size_list=True
+    )
+    cells = pa.table({str(index): pc.list_element(padded, index) for index in range(width)})
+    return with_header(cells, file, above, replace(options, decimal="."), skipped)
+
+
+def _cells(page: Any) -> list[list[str]]:
+    page.reset_dimensions()  # some programs write wrong ones
+    return [
+        ["" if value is None else str(value) for value in row]
+        for row in page.iter_rows(values_only=True)
+    ]
+
+
+READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".edges", ".edgelist"), read_delimited),
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
+    ".xlsx": _read_workbook,
+}

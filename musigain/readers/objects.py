@@ -1,73 +1,159 @@
 """Graphs and tables that are already in memory."""
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
 from musigain.errors import InputError
 from musigain.graph import Graph
-from musigain.readers.lists import from_lists
-from musigain.readers.sheet import Sheet
+from musigain.readers import conventions
+from musigain.readers.files import flattened
+from musigain.readers.lists import from_lists, say_ignored
+from musigain.readers.mapped import from_mapped
+from musigain.readers.options import ReadOptions
+from musigain.readers.sheet import TEXT, Sheet, plain
 
 
 def as_sheet(table: Any, source: str) -> Sheet:
     try:
-        return Sheet(pa.table(table), source, first_row=0)
+        return Sheet.of(flattened(pa.table(table)), source)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"Cannot read {source} as a table: {error}") from None
 
 
-def from_tables(edges: Any, nodes: Any, features: tuple[str, ...]) -> Graph:
-    node_sheet = None if nodes is None else as_sheet(nodes, "the nodes")
-    return from_lists(as_sheet(edges, "the edges"), node_sheet, features)
+def from_tables(
+    edges: Any, nodes: Any, features: tuple[str, ...], source: str | None = None
+) -> Graph:
+    node_sheets = [] if nodes is None else [as_sheet(nodes, source or "the nodes")]
+    return from_lists(
+        [as_sheet(edges, source or "the edges")], node_sheets, ReadOptions(columns=features)
+    )
 
 
-def from_networkx(graph: Any, features: tuple[str, ...]) -> Graph:
-    def text(value: Any) -> str | None:
-        return None if value is None else str(value)
+def from_mapped_table(table: Any, mapping: dict[str, Any]) -> Graph:
+    options = ReadOptions().updated({"table": mapping})
+    assert options.table is not None
+    return replace(
+        from_mapped([(as_sheet(table, "the table"), options.table)]), reading=asdict(options)
+    )
 
-    nodes: dict[str, list[Any]] = {"id": [str(node).strip() for node in graph]}
-    if len(set(nodes["id"])) < len(graph):
+
+def from_networkx(
+    graph: Any, features: tuple[str, ...], source: str = "The NetworkX graph"
+) -> Graph:
+    def attributes(items: list[dict[str, Any]], known: tuple[str, ...]) -> dict[str, Any]:
+        wanted = set(map(plain, known))
+        names = {name for item in items for name in item if plain(str(name)) in wanted}
+        return {
+            name: [None if item.get(name) is None else str(item[name]) for item in items]
+            for name in names
+        }
+
+    ids = [str(node).strip() for node in graph]
+    if len(set(ids)) < len(ids):
         raise InputError("Two nodes are the same as text, such as 1 and '1'. Relabel one of them.")
-    for name in ("type", "name", "release_date"):
-        nodes[name] = [text(value) for _, value in graph.nodes(data=name)]
+    nodes = attributes(
+        list(graph.nodes.values()),
+        conventions.NODE_TYPE + conventions.NODE_NAME + conventions.NODE_DATE,
+    )
+    nodes |= {name: [value for _, value in graph.nodes(data=name)] for name in features}
     for name in features:
-        nodes[name] = [value for _, value in graph.nodes(data=name)]
-    links = [[text(value) for value in edge] for edge in graph.edges(data="type")]
-    edges = {name: [link[i] for link in links] for i, name in enumerate(("src", "dst", "type"))}
-    return from_tables(edges, nodes, features)
+        if all(value is None for value in nodes[name]):
+            raise InputError(f"{source} has no node attribute {name!r}.")
+    links = list(graph.edges(data=True))
+    edges = attributes([data for _, _, data in links], conventions.EDGE_TYPE)
+    edges |= {"src": [str(link[0]) for link in links], "dst": [str(link[1]) for link in links]}
+    if graph.is_directed():
+        say_ignored(source, "directions")
+    if any(data.get(name, 1) != 1 for _, _, data in links for name in conventions.WEIGHT):
+        say_ignored(source, "weights")
+    return from_tables(edges, nodes | {"id": ids}, features, source)
+
+
+def from_scipy(matrix: Any, bipartite: bool) -> Graph:
+    entries = sparse.coo_array(matrix, copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    rows, columns = entries.shape
+    if rows != columns and not bipartite:
+        raise InputError(
+            f"A {rows} × {columns} matrix is no adjacency matrix. For rows linked to columns, "
+            "pass bipartite=True."
+        )
+    if (entries.data != 1).any():
+        say_ignored("The matrix", "weights")
+    if not bipartite and (entries != entries.T).nnz:
+        say_ignored("The matrix", "directions")
+    sizes = {"row": rows, "column": columns} if bipartite else {None: rows}
+    types = list(sizes)
+    edges = {
+        "src": numbered_ids(types[0], entries.row),
+        "dst": numbered_ids(types[-1], entries.col),
+    }
+    return from_tables(
+        edges, pa.concat_tables(_numbered_nodes(*item) for item in sizes.items()), ()
+    )
+
+
+def numbered_ids(type_: str | None, indices: Any) -> pa.Array:
+    numbers = pa.array(indices).cast(TEXT)
+    return (
+        numbers
+        if type_ is None
+        else pc.binary_join_element_wise(pa.scalar(type_, TEXT), numbers, pa.scalar(":", TEXT))
+    )
+
+
+def pyg_node_stores(data: Any) -> list[tuple[str | None, Any]]:
+    return data.node_items() if hasattr(data, "node_types") else [(None, data)]
+
+
+def _numbered_nodes(type_: str | None, count: int) -> pa.Table:
+    return pa.table(
+        {
+            "id": numbered_ids(type_, np.arange(count)),
+            "type": pa.repeat(pa.scalar(type_, TEXT), count),
+        }
+    )
 
 
 def from_pyg(data: Any) -> Graph:
-    def ids(type_: str | None, indices: Any) -> Any:
-        text = np.asarray(indices).astype(str)
-        return text if type_ is None else np.char.add(f"{type_}:", text)
-
-    is_typed = hasattr(data, "node_types")
-    node_stores = data.node_items() if is_typed else [(None, data)]
-    edge_stores = data.edge_items() if is_typed else [((None, None, None), data)]
     nodes, features = [], []
-    for type_, store in node_stores:
-        columns = {"id": ids(type_, np.arange(store.num_nodes)), "type": [type_] * store.num_nodes}
+    for type_, store in pyg_node_stores(data):
+        table = _numbered_nodes(type_, store.num_nodes)
         if "x" in store:
-            x = store.x.detach().to_dense().cpu().double().reshape(store.num_nodes, -1).numpy()
+            x = store.x.detach().to_dense().cpu().float().reshape(store.num_nodes, -1).numpy()
             features.append("x" if type_ is None else f"{type_}.x")
-            columns[features[-1]] = pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])
-        nodes.append(pa.table(columns))
+            table = table.append_column(
+                features[-1], pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])
+            )
+        nodes.append(table)
     edges = []
-    for (src_type, relation, dst_type), store in edge_stores:
+    stores = data.edge_items() if hasattr(data, "node_types") else [((None, None, None), data)]
+    for (src_type, relation, dst_type), store in stores:
         if "edge_index" not in store:
             raise InputError("The PyG data has no `edge_index`.")
+        if "edge_weight" in store:
+            say_ignored("The PyG data", "weights")
         src, dst = store.edge_index.cpu().numpy()
-        types = store.edge_type.cpu().numpy() if "edge_type" in store else [relation] * len(src)
+        types = pa.repeat(pa.scalar(relation, TEXT), len(src))
+        if "edge_type" in store:
+            types = numbered_ids(relation, store.edge_type.cpu().numpy())
         edges.append(
-            pa.table({"src": ids(src_type, src), "dst": ids(dst_type, dst), "type": types})
+            pa.table(
+                {
+                    "src": numbered_ids(src_type, src),
+                    "dst": numbered_ids(dst_type, dst),
+                    "type": types,
+                }
+            )
         )
     if not edges:
         raise InputError("The graph is empty: the PyG data has no edges.")
     return from_tables(
-        pa.concat_tables(edges, promote_options="default"),
-        pa.concat_tables(nodes, promote_options="default"),
-        tuple(features),
+        pa.concat_tables(edges), pa.concat_tables(nodes, promote_options="default"), tuple(features)
     )

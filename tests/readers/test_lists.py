@@ -1,33 +1,13 @@
 import gzip
 
-import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
-from torch_geometric.data import Data, HeteroData
 
 import musigain
 from musigain import Graph, InputError, read_graph
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="edges.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_graph(tmp_path / name, **options)
-
-    return read
-
-
-def ids(graph):
-    return graph.nodes["id"].to_pylist()
-
-
-def links(graph):
-    names = ids(graph)
-    return {(names[a], names[b]) for a, b in zip(graph.edges.src, graph.edges.dst, strict=True)}
+from tests.readers.shorthands import ids, links
 
 
 def test_ids_come_back_as_typed(read):
@@ -127,62 +107,6 @@ def test_a_folder_with_nodes(tmp_path):
         read_graph(tmp_path)
 
 
-TRACKS = """id,title,artist,album
-1,Intro,"Earth, Wind & Fire",Greatest Hits
-2,More,Boston,Boston
-3,Amanda,Boston,Greatest Hits
-4,Duet,1,
-"""
-MAPPING = {
-    "song": {"id": "id", "name": "title"},
-    "artist": {"id": "artist"},
-    "album": {"id": ["artist", "album"], "name": "album"},
-}
-
-
-def test_a_wide_table_keeps_namesakes_apart_and_splits_only_when_told(read):
-    graph = read(TRACKS, "tracks.csv", table={"nodes": MAPPING})
-    assert graph.node_types.counts() == {"album": 3, "artist": 3, "song": 4}
-    assert {("artist:1", "song:4"), ("album:Boston|Boston", "song:2")} < links(graph)
-    assert graph.skipped == {"rows with no album": 1}
-    assert "Earth, Wind & Fire" in musigain.label(graph)["source_id"].to_pylist()
-
-    mapping = {
-        "nodes": MAPPING | {"artist": {"id": "artist", "split": ","}},
-        "links": [["album", "artist"]],
-    }
-    album = "album:Earth, Wind & Fire|Greatest Hits"
-    found = links(read(TRACKS, "tracks.csv", table=mapping))
-    assert {b for a, b in found if a == album} == {"artist:Earth", "artist:Wind & Fire"}
-    assert len(found) == 4
-
-
-def test_composite_keys_cannot_collide(read):
-    graph = read("id,title,artist,album\n1,x,a|b,c\n2,y,a,b|c\n", "t.csv", table={"nodes": MAPPING})
-    assert graph.node_types.counts()["album"] == 2
-
-
-def test_two_line_titles_survive_in_a_large_file(read):
-    rows = [f'{n},"Part {n}\nof {"many " * 60}",a{n % 9},b' for n in range(60_000)]
-    graph = read(
-        "\n".join(["id,title,artist,album", *rows]), "tracks.csv", table={"nodes": MAPPING}
-    )
-    titles = graph.nodes["name"].take(graph.of_types("song")).to_pylist()
-    assert set(titles) == {f"Part {n}\nof {'many ' * 60}".strip() for n in range(60_000)}
-
-
-def test_placeholders_are_flagged(read):
-    rows = [
-        f"{n},t,{artist},b{n}"
-        for n, artist in enumerate(["Various Artists", "Unknown", "Blur"] * 6)
-    ]
-    graph = read("\n".join(["id,title,artist,album", *rows]), "t.csv", table={"nodes": MAPPING})
-    assert {node["name"] for node in musigain.inspect(graph)["placeholders"]} == {
-        "Various Artists",
-        "Unknown",
-    }
-
-
 def test_excluding_nodes_node_types_and_edge_types():
     edges = {"src": list("aabc"), "dst": list("bbcd"), "type": ["x", "y", "y", "band"]}
     graph = Graph.from_tables(edges, {"id": list("abcd"), "type": ["song"] * 3 + ["band"]})
@@ -199,16 +123,83 @@ def test_excluding_nodes_node_types_and_edge_types():
             graph.exclude(name)
 
 
-def test_networkx_and_pyg_objects():
-    path = nx.path_graph(3)
-    path.add_node(3)
-    data = Data(edge_index=torch.tensor([[0, 1, 1], [1, 0, 2]]), num_nodes=4)
-    assert Graph.from_networkx(path).fingerprint == Graph.from_pyg(data).fingerprint
+EDGES = [(f"s{n}", f"a{n % 7}") for n in range(30)] + [("s0", "a3"), ("a1", "s2")]
 
-    typed = HeteroData()
-    typed["song"].x, typed["artist"].num_nodes = torch.eye(2), 1
-    typed["song", "by", "artist"].edge_index = torch.tensor([[1], [0]])
-    graph = Graph.from_pyg(typed)
-    assert links(graph) == {("artist:0", "song:1")}
-    assert graph.edges.types.names == ("by",)
-    np.testing.assert_equal(graph.features["song.x"], [[np.nan, np.nan], [1, 0], [0, 1]])
+
+@pytest.mark.parametrize(
+    ("line", "above", "name"),
+    [
+        ("{}\t{}", "# Directed graph\n# FromNodeId\tToNodeId\n", "e.txt"),
+        ("   {}    {} 0.5 ", "% sym weighted\n", "e.edges"),
+        ("{},{},7,1289241911", "", "e.csv"),
+        ("{},{},likes", "", "e.csv"),
+        ("{}\tlikes\t{}", "", "e.tsv"),
+        ("{},likes,{}", "subject,predicate,object\n", "e.csv"),
+        ("{},{},Undirected,likes,2", "Source,Target,Type,Label,Weight\n", "e.csv"),
+        ("{},{},likes", ":START_ID,:END_ID,:TYPE\n", "e.csv"),
+    ],
+)
+def test_edge_lists_and_triples_with_or_without_a_header(read, line, above, name, caplog):
+    lines = [line.format(*edge) for edge in EDGES]
+    graph = read(above + "\n".join([*lines[:5], "# more, below", *lines[5:]]), name)
+    assert links(graph) == {tuple(sorted(edge)) for edge in EDGES}
+    assert graph.edges.types.names == (("likes",) if "likes" in line else ("link",))
+    assert ("weights" in caplog.text) == any(map(str.isdigit, line))
+
+
+def test_what_is_ambiguous_names_the_option_that_settles_it(read):
+    triples = "".join(f"{n},{n % 3},{n + 1}\n" for n in range(20))
+    with pytest.raises(InputError, match=r"text.header=\[src,type,dst\]"):
+        read(triples)
+    assert len(read(triples, text={"header": ["src", "type", "dst"]}).edges.types.names) == 3
+    with pytest.raises(InputError, match=r"edges\.src=COLUMN"):
+        read("user,friend\nann,bo\n")
+    assert ids(read("user,friend\nann,bo\n", edges={"src": "user", "dst": "friend"})) == [
+        "ann",
+        "bo",
+    ]
+    assert ids(read('src\tdst\n"Weird Al" Y\tb\n', "e.tsv", text={"quotes": False})) == [
+        '"Weird Al" Y',
+        "b",
+    ]
+    assert ids(
+        read("src,dst\n東京,事変\n".encode("shift_jis"), text={"encoding": "shift_jis"})
+    ) == ["事変", "東京"]
+
+
+def test_joined_files_keep_their_row_numbers(tmp_path):
+    (tmp_path / "nodes.csv").write_text("id\na\nb\n")
+    (tmp_path / "edges.csv").write_text("Title\nsrc,dst\na,b\n\nsrc,dst\nb,a\nb,c\n")
+    with pytest.raises(InputError, match=r"row 7: 'c' is not among the nodes \(1 such"):
+        read_graph(tmp_path)
+
+
+def test_gephis_pair_of_files(tmp_path, caplog):
+    (tmp_path / "got-nodes.csv").write_text("Id,Label\r1,Ann\r2,Bo\r3,Cy")
+    (tmp_path / "got-edges.csv").write_text("Source,Target,Type\r1,2,Directed")
+    graph = read_graph(tmp_path)
+    assert graph.nodes["name"].to_pylist() == ["Ann", "Bo", "Cy"]
+    assert graph.edges.types.names == ("link",)
+    assert "directions" in caplog.text
+
+
+def test_neo4js_id_spaces_and_apoc(tmp_path, read):
+    (tmp_path / "songs.csv").write_text("songId:ID(Song),title:string,year:int\n1,Help,1965\n")
+    (tmp_path / "bands.csv").write_text(":ID(Band),name,:LABEL\n1,Beatles,Artist\n")
+    (tmp_path / "by.csv").write_text(":START_ID(Song),:END_ID(Band),:TYPE\n1,1,BY\n")
+    graph = read_graph(tmp_path)
+    assert graph.nodes.to_pydict() == {
+        "id": ["Band:1", "Song:1"],
+        "name": ["Beatles", "Help"],
+        "year": [None, 1965],
+    }
+    assert graph.node_types.names == ("Artist", "Song")
+
+    graph = read(
+        "_id,_labels,name,_start,_end,_type\n0,:Song,Help,,,\n1,:Band,Beatles,,,\n,,,0,1,BY\n"
+    )
+    assert (links(graph), graph.node_types.names, graph.skipped) == (
+        {("0", "1")},
+        ("Band", "Song"),
+        {},
+    )

@@ -1,0 +1,71 @@
+"""Labels and scores back onto the objects that a graph came from, and out to Gephi."""
+
+import io
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from musigain.errors import InputError
+from musigain.graph import Graph, Names, as_tuple
+from musigain.readers.objects import numbered_ids, pyg_node_stores
+from musigain.storage import Location, PathLike
+
+IDENTITY = ("id", "type", "name", "source_id")
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def attach(results: pa.Table, graph: Any, columns: Names = (), prefix: str = "musigain_") -> None:
+    """Set columns of labels or scores (by default, all) as node attributes, in place.
+
+    NetworkX nodes without a result get no attribute. PyG takes numeric columns only, as tensors with
+    NaN for such nodes.
+    """
+    names = as_tuple(columns) or [name for name in results.column_names if name not in IDENTITY]
+    ids, attached = results["id"].combine_chunks(), 0
+    if hasattr(graph, "is_multigraph"):
+        nodes = {str(node).strip(): node for node in graph}
+        for row in results.select(["id", *names]).to_pylist():
+            if (id_ := row.pop("id")) in nodes:
+                graph.nodes[nodes[id_]].update(
+                    {prefix + k: v for k, v in row.items() if v is not None}
+                )
+                attached += 1
+    else:
+        import torch
+
+        for type_, store in pyg_node_stores(graph):
+            rows = results.take(pc.index_in(numbered_ids(type_, np.arange(store.num_nodes)), ids))
+            attached += len(rows) - rows["id"].null_count
+            for name in names if rows["id"].null_count < len(rows) else ():
+                if pa.types.is_floating(rows[name].type) or pa.types.is_integer(rows[name].type):
+                    store[prefix + name] = torch.tensor(rows[name].to_numpy())
+    if attached < len(results):
+        raise InputError(f"{len(results) - attached:,} of the results' ids are not in this graph.")
+
+
+def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) -> None:
+    """The whole graph, with names as Gephi's `label`, and the results as attributes."""
+    import networkx as nx
+
+    whole, identity = nx.MultiGraph(), pa.table(graph.identify(np.arange(len(graph))))
+    ids = identity["id"].to_pylist()
+    for row in identity.to_pylist():
+        whole.add_node(row["id"], label=_legal(row["name"] or row["id"]), type=_legal(row["type"]))
+    src, dst, types = graph.edges
+    relations = [{"relation": _legal(name)} for name in types.names]
+    # Keys become the edges' ids, which Gephi needs to be distinct.
+    whole.add_edges_from(
+        (ids[a], ids[b], key, relations[code])
+        for key, (a, b, code) in enumerate(zip(src, dst, types.codes, strict=True))
+    )
+    attach(results, whole)
+    sink = io.BytesIO()
+    nx.write_graphml(nx.relabel_nodes(whole, _legal), sink, named_key_ids=True)
+    Location.of(path).write(sink.getvalue())
+
+
+def _legal(text: str) -> str:
+    return NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,184 @@
+"""CSV and its relatives. Every column is text, so no id is taken for a number or a missing value."""
+
+import csv
+import io
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from musigain.errors import InputError
+from musigain.graph import as_tuple
+from musigain.readers.content import read_text, split_name
+from musigain.readers.options import TextFormat
+from musigain.readers.sheet import COMMENT, TEXT, WIDEST_EDGE_LIST, Origin, Sheet
+from musigain.storage import Location
+
+DELIMITERS = [",", ";", "\t", "|"]
+DIALECT_SAMPLE, HEADER_SAMPLE, HEADER_ROWS = 1 << 14, 1 << 17, 100  # characters, characters, rows
+LONGEST_ROW = 1 << 24  # bytes
+ABOVE_HEADER = "lines above the header"
+
+
+def read_delimited(file: Location, options: TextFormat) -> Sheet:
+    text = read_text(file, options.encoding)
+    if not text or text.isspace():
+        raise InputError(f"{file} is empty.")
+    delimiter = options.delimiter or _detect_delimiter(text[:DIALECT_SAMPLE], split_name(file)[1])
+    if delimiter == " ":  # runs of spaces that line columns up
+        text = re.sub(r"(?m)^ +| +(?=[ \r\n]|\Z)", "", text)
+    quotes = options.quotes and not options.ragged
+
+    lines = io.StringIO(text[:HEADER_SAMPLE], newline="")
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    )
+    rows, starts = [], [0]
+    for row in islice(reader, HEADER_ROWS):
+        rows.append([] if re.match(COMMENT, text[starts[-1] : lines.tell()]) else row)
+        starts.append(lines.tell())
+    above = rows_above_table(rows, options.ragged)
+    data = pa.py_buffer(text.encode())[len(text[: starts[above]].encode()) :]
+    if quotes and '"' in text:
+        _check_quotes(data, delimiter, file, above)
+
+    width = len(as_tuple(options.header)) or max(1, len(rows[above]))
+    skipped = Counter({ABOVE_HEADER: above})
+    if options.ragged:
+        table = _split_lines(data, width, delimiter)
+    else:
+        table = _parse(data, width, delimiter, quotes, file, skipped)
+    return _without_asides(with_header(table, file, above, options, skipped))
+
+
+def with_header(
+    cells: pa.Table, file: Location, above: int, options: TextFormat, skipped: Counter[str]
+) -> Sheet:
+    """Name the columns of a table of text by its first row, unless the user has named them."""
+    if names := as_tuple(options.header):
+        if len(names) != cells.num_columns:
+            raise InputError(
+                f"text.header has {len(names)} names, but {file} has {cells.num_columns} columns."
+            )
+        return Sheet(cells.rename_columns(names), (Origin(str(file), above + 1),), options, skipped)
+    names = tuple(column[0].as_py() or "" for column in cells.columns)
+    return Sheet(
+        cells.slice(1).rename_columns(names),
+        (Origin(str(file), above + 2),),
+        options,
+        skipped,
+        header_may_be_data=True,
+    )
+
+
+def _without_asides(sheet: Sheet) -> Sheet:
+    """Drop the headers of files that were joined end to end, and comments that look like edges."""
+    names, columns = sheet.table.column_names, sheet.table.columns
+    rows = np.flatnonzero(np.asarray(pc.equal(columns[0], names[0]).fill_null(False)))
+    for name, column in zip(names, columns, strict=True):
+        rows = (
+            rows[np.asarray(pc.equal(column.take(rows), name).fill_null(False))]
+            if len(rows)
+            else rows
+        )
+    if len(columns) <= WIDEST_EDGE_LIST:
+        rows = np.union1d(
+            rows, np.flatnonzero(np.asarray(pc.starts_with(columns[0], "# ").fill_null(False)))
+        )
+    return sheet.without(rows, "comments and repeated headers")
+
+
+def _detect_delimiter(sample: str, suffix: str) -> str:
+    import clevercsv
+
+    # Comments are prose, and would mislead the detector.
+    sample = re.sub(rf"(?m){COMMENT}.*\n?", "", re.sub(r"\r\n?", "\n", sample)) or sample
+    candidates = {".csv": DELIMITERS, ".tsv": DELIMITERS}.get(suffix, [*DELIMITERS, " "])
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    return (dialect and dialect.delimiter) or ("\t" if suffix == ".tsv" else ",")
+
+
+def rows_above_table(rows: Sequence[Sequence[str]], ragged: bool = False) -> int:
+    """A title or a blank line fills fewer cells than the table does."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    used = [(len(row), count) for row, count in zip(rows, filled, strict=True) if count] or [(0, 0)]
+    width = 0 if ragged else statistics.median_high(width for width, _ in used)
+    usual = statistics.median_high(count for _, count in used)
+    is_table = [
+        len(row) >= width and 2 * count > usual for row, count in zip(rows, filled, strict=True)
+    ]
+    return is_table.index(True) if any(is_table) else 0
+
+
+def _one_value(data: pa.Buffer, kind: pa.DataType) -> pa.Array:
+    return pa.Array.from_buffers(
+        kind, 1, [None, pa.array([0, len(data)], pa.int64()).buffers()[1], data]
+    )
+
+
+def _check_quotes(data: pa.Buffer, delimiter: str, file: Location, above: int) -> None:
+    """A parser takes a stray quote to open a cell, and silently swallows the rows after it."""
+    ends = rf"\x{ord(delimiter):02x}\r\n"
+    cell = rf'(?:"(?:[^"]|"")*" *|[^"{ends}][^{ends}]*|)'
+    whole = _one_value(data, pa.large_binary())
+    if not pc.match_substring_regex(whole, rf"\A(?:{cell}[{ends}])*{cell}\z")[0].as_py():
+        good = pc.extract_regex(whole, rf"\A(?P<good>(?:{cell}[{ends}])*)")[0]["good"].as_py()
+        rest = bytes(data[len(good) : len(good) + 60]).decode(errors="ignore").splitlines()[0]
+        raise InputError(
+            f"{file}, line {above + len((good + b'.').splitlines())}: a cell opens with a quote but does "
+            f"not end with one: {rest!r}. Mend it or, if quotes are ordinary characters in this file, "
+            "pass --set text.quotes=false."
+        )
+
+
+def _split_lines(data: pa.Buffer, width: int, delimiter: str) -> pa.Table:
+    lines = pc.split_pattern_regex(_one_value(data, TEXT), r"\r\n?|\n").flatten()
+    cells = pc.split_pattern(lines.filter(pc.not_equal(lines, "")), delimiter, max_splits=width - 1)
+    padded = pc.list_slice(cells, 0, width, return_fixed_size_list=True)
+    return pa.table({str(index): pc.list_element(padded, index) for index in range(width)})
+
+
+def _parse(
+    data: pa.Buffer, width: int, delimiter: str, quotes: bool, file: Location, skipped: Counter[str]
+) -> pa.Table:
+    names, uneven = [str(index) for index in range(width)], []
+
+    def judge(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f" \t{delimiter}") and not re.match(COMMENT, row.text):
+            uneven.append(row)
+            return "error"
+        skipped["blank lines and comments"] += 1
+        return "skip"
+
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=LONGEST_ROW),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char=quotes and '"',
+                newlines_in_values=quotes,
+                ignore_empty_lines=False,  # so that row numbers are those that a spreadsheet shows
+                invalid_row_handler=judge,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        if "straddling" in str(error):
+            raise InputError(
+                f"{file} has a row of more than {LONGEST_ROW >> 20} MiB, which is the limit."
+            ) from None
+        if not uneven:
+            raise
+        raise InputError(
+            f"{file} has {width} columns, but a row of {uneven[0].actual_columns} cells: "
+            f"{uneven[0].text[:80]!r}. Mend that row; or, if {delimiter!r} is not the delimiter, pass "
+            "--set text.delimiter=CHARACTER; or, if extra cells belong to the last column, --set "
+            "text.ragged=true."
+        ) from None

@@ -1,0 +1,52 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import torch
+from scipy import sparse
+from torch_geometric.data import Data, HeteroData
+
+import musigain
+from musigain import Graph, InputError
+from tests.readers.shorthands import links
+
+
+def test_networkx_and_pyg_objects():
+    path = nx.path_graph(3)
+    path.add_node(3)
+    data = Data(edge_index=torch.tensor([[0, 1, 1], [1, 0, 2]]), num_nodes=4)
+    assert Graph.from_networkx(path).fingerprint == Graph.from_pyg(data).fingerprint
+
+    typed = HeteroData()
+    typed["song"].x, typed["artist"].num_nodes = torch.eye(2), 1
+    typed["song", "by", "artist"].edge_index = torch.tensor([[1], [0]])
+    graph = Graph.from_pyg(typed)
+    assert links(graph) == {("artist:0", "song:1")}
+    assert graph.edges.types.names == ("by",)
+    np.testing.assert_equal(graph.features["song.x"], [[np.nan, np.nan], [1, 0], [0, 1]])
+
+
+def test_tables_and_matrices(caplog):
+    edges = {"src": [0, 1], "dst": [1, 2]}
+    graphs = [Graph.from_tables(kind(edges)) for kind in (pa.table, pd.DataFrame, pl.DataFrame)]
+    matrix = sparse.csr_array(([2.0, 1, 0], ([0, 1, 0], [1, 2, 2])), (3, 3))
+    assert len({graph.fingerprint for graph in (*graphs, Graph.from_scipy(matrix))}) == 1
+    assert "weights" in caplog.text
+    assert links(Graph.from_scipy(matrix[:1], bipartite=True)) == {("column:1", "row:0")}
+    with pytest.raises(InputError, match="bipartite=True"):
+        Graph.from_scipy(matrix[:1])
+
+
+def test_results_go_back_onto_their_nodes():
+    path = nx.path_graph(12)  # as text, 10 sorts before 2
+    labels = musigain.label(Graph.from_networkx(path), hide="0")
+    data = Data(edge_index=torch.tensor(list(path.edges)).T, num_nodes=12)
+    for graph in (path, data):
+        musigain.attach(labels, graph)
+    expected = [1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0]
+    assert [count for _, count in path.nodes(data="musigain_cut_off")] == [None, *expected]
+    np.testing.assert_equal(data.musigain_cut_off.numpy(), [np.nan, *expected])
+    with pytest.raises(InputError, match="not in this graph"):
+        musigain.attach(labels, nx.path_graph(3))
