@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from musigain.graph import Graph
 from musigain_labels.compiled import Array
 
-HUBS_SHOWN = 10
+HUBS_SHOWN, LOOKALIKES_SHOWN = 10, 3
 PLACEHOLDER_DEGREE = 5
 PLACEHOLDER = (
     r"^(\w+:)?[\[(<]?(unknown( (artist|album|genre|composer))?|various( artists)?|v/?a|#?n/?a|none"
@@ -34,6 +34,7 @@ def inspect(graph: Graph) -> dict[str, Any]:
         },
         "hubs": _with_degree(graph, hubs).to_pylist(),
         "placeholders": placeholders(graph).to_pylist(),
+        "lookalikes": lookalikes(graph),
         "skipped": graph.skipped,
     }
 
@@ -46,6 +47,15 @@ def placeholders(graph: Graph) -> pa.Table:
         pc.coalesce(rows["name"], rows["id"]), PLACEHOLDER, ignore_case=True
     )
     return _with_degree(graph, linked[np.asarray(is_match)])
+
+
+def lookalikes(graph: Graph) -> list[list[str]]:
+    """Some groups of ids that differ only in case, letter width, a full stop, or a final ".0"."""
+    ids = graph.nodes["id"].combine_chunks()
+    loose = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), r"\.0*$", "")
+    group = np.asarray(pc.dictionary_encode(loose).indices)
+    shared = np.flatnonzero(np.bincount(group) > 1)[:LOOKALIKES_SHOWN]
+    return [ids.filter(group == code)[:LOOKALIKES_SHOWN].to_pylist() for code in shared]
 
 
 def _with_degree(graph: Graph, nodes: Array) -> pa.Table:

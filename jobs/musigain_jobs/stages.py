@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.graph import Graph
-from musigain.inspection import placeholders
+from musigain.inspection import lookalikes, placeholders
 from musigain.labelling import label
 from musigain.readers.catalogue import read_graph
 from musigain.readers.options import ReadOptions
@@ -38,6 +38,11 @@ def read(job: Job) -> Graph:
         log.warning(
             "%r (%s, %d links) looks like a placeholder. To leave it out, pass --exclude %s",
             *(node["name"] or node["id"], node["type"], node["degree"], shlex.quote(node["id"])),
+        )
+    for ids in lookalikes(graph):
+        log.warning(
+            "%s are read as different nodes. If they are one, spell them alike.",
+            " and ".join(map(repr, ids)),
         )
     return graph
 

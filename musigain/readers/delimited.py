@@ -23,6 +23,7 @@ from musigain.storage import Location
 DELIMITERS = [",", ";", "\t", "|"]
 DIALECT_SAMPLE, HEADER_SAMPLE, HEADER_ROWS = 1 << 14, 1 << 17, 100  # characters, characters, rows
 LONGEST_ROW = 1 << 24  # bytes
+TOTAL = r"(?i)(grand )?totals?:?"
 ABOVE_HEADER = "lines above the header"
 
 
@@ -54,31 +55,28 @@ def read_delimited(file: Location, options: TextFormat) -> Sheet:
         table = _split_lines(data, width, delimiter)
     else:
         table = _parse(data, width, delimiter, quotes, file, skipped)
-    return _without_asides(with_header(table, file, above, options, skipped))
+    return with_header(table, file, above, options, skipped)
 
 
 def with_header(
     cells: pa.Table, file: Location, above: int, options: TextFormat, skipped: Counter[str]
 ) -> Sheet:
     """Name the columns of a table of text by its first row, unless the user has named them."""
-    if names := as_tuple(options.header):
-        if len(names) != cells.num_columns:
-            raise InputError(
-                f"text.header has {len(names)} names, but {file} has {cells.num_columns} columns."
-            )
-        return Sheet(cells.rename_columns(names), (Origin(str(file), above + 1),), options, skipped)
-    names = tuple(column[0].as_py() or "" for column in cells.columns)
-    return Sheet(
-        cells.slice(1).rename_columns(names),
-        (Origin(str(file), above + 2),),
-        options,
-        skipped,
-        header_may_be_data=True,
+    names, is_guess = as_tuple(options.header), not options.header
+    if is_guess:
+        names, cells = tuple(column[0].as_py() or "" for column in cells.columns), cells.slice(1)
+    if len(names) != cells.num_columns:
+        raise InputError(
+            f"text.header has {len(names)} names, but {file} has {cells.num_columns} columns."
+        )
+    origin = Origin(str(file), above + 1 + is_guess)
+    return _without_asides(
+        Sheet(cells.rename_columns(names), (origin,), options, skipped, is_guess)
     )
 
 
 def _without_asides(sheet: Sheet) -> Sheet:
-    """Drop the headers of files that were joined end to end, and comments that look like edges."""
+    """Drop the headers of files joined end to end, comments that look like edges, and a total."""
     names, columns = sheet.table.column_names, sheet.table.columns
     rows = np.flatnonzero(np.asarray(pc.equal(columns[0], names[0]).fill_null(False)))
     for name, column in zip(names, columns, strict=True):
@@ -88,10 +86,12 @@ def _without_asides(sheet: Sheet) -> Sheet:
             else rows
         )
     if len(columns) <= WIDEST_EDGE_LIST:
-        rows = np.union1d(
-            rows, np.flatnonzero(np.asarray(pc.starts_with(columns[0], "# ").fill_null(False)))
-        )
-    return sheet.without(rows, "comments and repeated headers")
+        is_comment = pc.or_(pc.starts_with(columns[0], "# "), pc.equal(columns[0], "#"))
+        rows = np.union1d(rows, np.flatnonzero(np.asarray(is_comment.fill_null(False))))
+    last = [(column[-1].as_py() or "").strip() for column in columns] if len(sheet) else []
+    if "" in last and re.fullmatch(TOTAL, last[0]):
+        rows = np.union1d(rows, [len(sheet) - 1])
+    return sheet.without(rows, "comments, totals and repeated headers")
 
 
 def _detect_delimiter(sample: str, suffix: str) -> str:
@@ -100,7 +100,7 @@ def _detect_delimiter(sample: str, suffix: str) -> str:
     # Comments are prose, and would mislead the detector.
     sample = re.sub(rf"(?m){COMMENT}.*\n?", "", re.sub(r"\r\n?", "\n", sample)) or sample
     candidates = {".csv": DELIMITERS, ".tsv": DELIMITERS}.get(suffix, [*DELIMITERS, " "])
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=candidates)
     return (dialect and dialect.delimiter) or ("\t" if suffix == ".tsv" else ",")
 
 

@@ -141,12 +141,14 @@ def _read_workbook(file: Location, options: TextFormat) -> Sheet:
             name: _cells(book[name])
             for name in ([options.sheet] if options.sheet else book.sheetnames)
         }
-    pages = {name: rows for name, rows in pages.items() if any(rows)}
+    pages = {
+        name: rows for name, rows in pages.items() if any(sum(map(bool, row)) > 1 for row in rows)
+    }
     if len(pages) != 1:
         raise InputError(
             f"{file} has data on the sheets {list(pages)}. Pass --set text.sheet=NAME."
             if pages
-            else f"{file} is empty."
+            else f"{file} holds no table."
         )
     (rows,) = pages.values()
     above = rows_above_table(rows[:HEADER_ROWS], ragged=True)

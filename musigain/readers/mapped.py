@@ -142,4 +142,4 @@ def _link(sheet: Sheet, mentions: dict[str, Mentions], a: str, b: str) -> EdgeRo
     if a == b:
         src, dst = src[src < dst], dst[src < dst]
     ends = mentions[a].nodes.table["id"].take(src), mentions[b].nodes.table["id"].take(dst)
-    return EdgeRows(*ends, f"{a}-{b}", lambda edge: sheet.at(rows[0][src[edge]]))
+    return EdgeRows(*ends, f"{a}-{b}", lambda edge: sheet.at(rows[0][src[edge]] if len(src) else 0))

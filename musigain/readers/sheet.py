@@ -32,6 +32,9 @@ def plain(header: str) -> str:
 
 def trimmed(texts: pa.Array) -> pa.Array:
     """Without surrounding spaces, and null where nothing else is there."""
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        # An accent may be stored in two ways, and a space in several, which all look the same.
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " ")
     texts = pc.utf8_trim_whitespace(texts)
     return pc.if_else(pc.equal(texts, ""), pa.scalar(None, texts.type), texts)
 

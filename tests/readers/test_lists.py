@@ -48,16 +48,23 @@ CLEAN = 'src,dst,type\nBjörk,"Earth, Wind & Fire",likes\nAC/DC,Björk,knows\nSi
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace("ö", "o\u0308", 1).replace("Sigur ", "Sigur\u00a0"),
+        CLEAN + "Total,3,\n",
         CLEAN.replace(",", ";").replace("; ", ", "),
         CLEAN.replace(",", "\t").replace("\t ", ", "),
         CLEAN.replace("src,dst,type", " Source ,TARGET,Type"),
         "Export of 3 May,,\n\n" + CLEAN.replace("likes\n", "likes\n\n,,\n"),
         "# made by a script\n" + CLEAN.replace(",Björk,", ", Björk ,").rstrip(),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(read, content):
     assert read(content).fingerprint == read(CLEAN).fingerprint
+
+
+def test_ids_that_look_alike_are_pointed_out(read):
+    graph = read("src,dst\nBlur,7\nblur,7.0\nPulp,70\0\n")
+    assert musigain.inspect(graph)["lookalikes"] == [["7", "7.0"], ["Blur", "blur"]]
 
 
 def test_compressed_files(read):
