@@ -24,26 +24,32 @@ def attach(results: pa.Table, graph: Any, columns: Names = (), prefix: str = "mu
     NaN for such nodes.
     """
     names = as_tuple(columns) or [name for name in results.column_names if name not in IDENTITY]
-    ids, attached = results["id"].combine_chunks(), 0
+    ids = results["id"].combine_chunks()
     if hasattr(graph, "is_multigraph"):
         nodes = {str(node).strip(): node for node in graph}
+        _check_found(sum(id_ in nodes for id_ in ids.to_pylist()), len(ids))
         for row in results.select(["id", *names]).to_pylist():
-            if (id_ := row.pop("id")) in nodes:
-                graph.nodes[nodes[id_]].update(
-                    {prefix + k: v for k, v in row.items() if v is not None}
-                )
-                attached += 1
-    else:
-        import torch
+            attributes = graph.nodes[nodes[row.pop("id")]]
+            attributes.update(
+                {prefix + name: value for name, value in row.items() if value is not None}
+            )
+        return
+    import torch
 
-        for type_, store in pyg_node_stores(graph):
-            rows = results.take(pc.index_in(numbered_ids(type_, np.arange(store.num_nodes)), ids))
-            attached += len(rows) - rows["id"].null_count
-            for name in names if rows["id"].null_count < len(rows) else ():
-                if pa.types.is_floating(rows[name].type) or pa.types.is_integer(rows[name].type):
-                    store[prefix + name] = torch.tensor(rows[name].to_numpy())
-    if attached < len(results):
-        raise InputError(f"{len(results) - attached:,} of the results' ids are not in this graph.")
+    stores = pyg_node_stores(graph)
+    places = [
+        pc.index_in(numbered_ids(type_, np.arange(store.num_nodes)), ids) for type_, store in stores
+    ]
+    _check_found(sum(len(rows) - rows.null_count for rows in places), len(ids))
+    for (_, store), rows in zip(stores, places, strict=True):
+        for name in names if rows.null_count < len(rows) else ():
+            if pa.types.is_floating(results[name].type) or pa.types.is_integer(results[name].type):
+                store[prefix + name] = torch.tensor(results[name].take(rows).to_numpy())
+
+
+def _check_found(found: int, results: int) -> None:
+    if found < results:
+        raise InputError(f"{results - found:,} of the results' ids are not in this graph.")
 
 
 def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) -> None:

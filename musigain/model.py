@@ -127,14 +127,15 @@ class Model:
         folder = Location.of(folder)
         weights = safetensors.numpy.save(as_arrays(self.network.state_dict()))
         digest = hashlib.sha256(weights).hexdigest()
-        manifest = folder / "model.json"
-        if manifest.exists() and not overwrite and digest.encode() not in manifest.read():
+        manifest, file = folder / "model.json", folder / "weights.safetensors"
+        is_same = file.exists() and file.read() == weights
+        if (manifest.exists() or file.exists()) and not (overwrite or is_same):
             raise InputError(
                 f"{folder} holds another model. Choose a new folder, or overwrite=True."
             )
         space = asdict(self.space)
         del space["settings"], space["seed"]
-        (folder / "weights.safetensors").write(weights)
+        file.write(weights)
         manifest.write_json(
             {
                 "format_version": FORMAT_VERSION,

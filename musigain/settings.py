@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from math import inf
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+
+import numpy as np
 
 from musigain.errors import InputError, unknown
 
 
-def within(default: Any, low: float, high: float = float("inf")) -> Any:
+def within(default: Any, low: float, high: float = inf) -> Any:
     return field(default=default, metadata={"range": (low, high)})
 
 
@@ -28,10 +32,16 @@ class Section:
                 object.__setattr__(self, option.name, tuple(value))
             if get_origin(option.type) is Literal and value not in get_args(option.type):
                 raise unknown(option.name, str(value), map(str, get_args(option.type)))
+            if isinstance(value, np.generic):
+                object.__setattr__(self, option.name, value.item())
             low, high = option.metadata.get("range", (None, None))
-            if low is not None and value is not None and not low <= value <= high:
-                allowed = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
-                raise InputError(f"{option.name} must be {allowed}, not {value}.")
+            if (
+                low is not None
+                and value is not None
+                and not (isinstance(value, Real) and low <= value <= high and value < inf)
+            ):
+                allowed = f"at least {low}" if high == inf else f"from {low} to {high}"
+                raise InputError(f"{option.name} must be {allowed}, not {value!r}.")
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with these options changed. A nested mapping changes part of a section."""
@@ -49,10 +59,7 @@ class LabelSettings(Section):
     metric: Literal["efficiency", "spectrum", "connectivity", "combined"] = "efficiency"
     sources: int | Literal["auto", "all"] = "auto"  # of efficiency
     order: int = 4  # of the spectrum: 1 or 4
-    # Of `combined`. A metric with no weight is not computed.
-    weights: dict[str, float] = field(
-        default_factory=lambda: {"efficiency": 1.0, "spectrum": 1.0, "connectivity": 1.0}
-    )
+    weights: dict[str, float] = field(default_factory=dict)  # of `combined`; 1 unless given
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,8 +71,11 @@ class LabelSettings(Section):
         metrics = ("efficiency", "spectrum", "connectivity")
         for name in self.weights.keys() - set(metrics):
             raise unknown("metric", name, metrics, " to combine")
-        if min(self.weights.values(), default=0) < 0 or not sum(self.weights.values()) > 0:
-            raise InputError("weights must not be negative, and at least one must be positive.")
+        object.__setattr__(self, "weights", dict.fromkeys(metrics, 1.0) | self.weights)
+        if min(self.weights.values()) < 0 or not 0 < sum(self.weights.values()) < inf:
+            raise InputError(
+                "weights must be finite and not negative, and at least one must be positive."
+            )
 
 
 FeatureGroup = Literal["paper", "columns", "structure", "probes"]
@@ -73,13 +83,15 @@ FeatureGroup = Literal["paper", "columns", "structure", "probes"]
 
 @dataclass(frozen=True)
 class FeatureSettings(Section):
-    groups: tuple[FeatureGroup, ...] = get_args(FeatureGroup)
+    groups: str | tuple[str, ...] = get_args(FeatureGroup)
     # Probes are the labels' own estimator, so more would buy accuracy without any learning.
     probes: int = within(64, 2, 64)
     name_buckets: int = within(16, 1, 1024)  # for the hashed character trigrams of a name
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.groups, str):
+            object.__setattr__(self, "groups", (self.groups,))
         for group in set(self.groups) - set(get_args(FeatureGroup)):
             raise unknown("feature group", group, get_args(FeatureGroup))
         if not set(self.groups) - {"columns"}:

@@ -5,6 +5,7 @@ import logging
 from musigain.errors import InputError
 from musigain.generation.catalogue import generate
 from musigain.readers.content import split_name
+from musigain.readers.files import READERS
 from musigain.storage import Location
 from musigain_jobs.outputs import taken
 
@@ -15,7 +16,9 @@ def generate_job(name: str, out: Location, scale: float, seed: int, overwrite: b
     if out.exists() and not out.is_folder():
         raise InputError(f"--out must be a folder, but {out} is a file.")
     tables = dict(zip(("edges", "nodes"), generate(name, scale, seed), strict=True))
-    present = [file for file in out.children() if split_name(file)[0] in tables]
+    present = [
+        f for f in out.children() if split_name(f)[0] in tables and split_name(f)[1] in READERS
+    ]
     for file in present:
         stem, suffix = split_name(file)
         if not overwrite and not (

@@ -7,6 +7,7 @@ import yaml
 
 from musigain import inspection
 from musigain.errors import InputError
+from musigain.graph import as_tuple
 from musigain.readers.catalogue import UnmappedError
 from musigain.readers.proposal import Proposal, propose
 from musigain.storage import Location
@@ -41,6 +42,7 @@ def _as_job_file(proposal: Proposal, job: Job) -> str:
     usual = vars(Job().text)
     given = {name: value for name, value in vars(job.text).items() if value != usual[name]}
     options = proposal.options | ({"text": given} if given else {})
+    options |= {"exclude": as_tuple(job.exclude)} if job.exclude else {}
     comments = [
         "A proposed mapping. Check it, save it (or pass --save FILE), and use it with --config.",
         *proposal.hints,

@@ -86,7 +86,17 @@ class _TextLoader(yaml.SafeLoader):
 def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[str]) -> Job:
     """`flags` has dotted names, such as `labels.metric`."""
     given = _read_job_file(Location.of(config)) if config else {}
-    for name, value in [*flags.items(), *map(_parse_assignment, assignments)]:
+    if given.get("preset", flags.get("preset")) != flags.get("preset", given.get("preset")):
+        raise InputError(
+            f"{config} is written for the preset {given['preset']!r}. Change it there."
+        )
+    # Flags add to what the file leaves out of the graph or the ranking.
+    added = {
+        name: [*as_tuple(given.get(name)), *flags[name]]
+        for name in ("exclude", "hide")
+        if name in flags
+    }
+    for name, value in [*{**flags, **added}.items(), *map(_parse_assignment, assignments)]:
         for key in reversed(name.split(".")):
             value = {key: value}
         given = _merge(given, value)
@@ -121,6 +131,7 @@ def _read_job_file(file: Location) -> dict[str, Any]:
             else os.path.join(os.path.dirname(file.shown), os.path.expanduser(path))
         )
 
+    values = {name: value for name, value in values.items() if value is not None}
     return values | {name: _each(values[name], beside_file) for name in PATHS if name in values}
 
 

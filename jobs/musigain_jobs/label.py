@@ -10,7 +10,7 @@ from musigain.labelling import describe, description, ranked_nodes
 from musigain.storage import FolderJournal, Location
 from musigain_jobs import stages
 from musigain_jobs.job import Job
-from musigain_jobs.outputs import claim, taken
+from musigain_jobs.outputs import claim, spare_inputs, taken
 from musigain_labels import Runtime
 from musigain_labels.runtime import Progress
 from musigain_labels.tally import fingerprint
@@ -22,6 +22,7 @@ def label_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
     out = job.location("out")
     if not out.name.lower().endswith(".parquet") or out.is_folder():
         raise InputError(f"--out must name a .parquet file, such as labels.parquet, not {out}.")
+    spare_inputs([out], job.locations("catalogue"))
     graph = stages.read(job)
     ranked_nodes(graph, job.target, job.hide)
     key = fingerprint(

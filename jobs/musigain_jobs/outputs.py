@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 
 import filelock
 
@@ -27,6 +28,16 @@ RUN_FILES = (
 
 def taken(place: Location, what: str) -> InputError:
     return InputError(f"{place} already holds {what}. Choose another --out, or pass --overwrite.")
+
+
+def spare_inputs(outputs: Iterable[Location], inputs: Iterable[Location]) -> None:
+    """No output may replace a file that the job reads, or join the files of a catalogue folder."""
+    for out, given in product(outputs, inputs):
+        is_member = out.path == (given / out.name).path and out.name.lower().startswith(
+            ("nodes", "edges")
+        )
+        if out.path == given.path or is_member:
+            raise InputError(f"{out} is one of this job's inputs. Choose another --out.")
 
 
 @contextmanager
@@ -75,11 +86,12 @@ class RunFolder:
                 raise taken(self.root, "a manifest.json that cannot be read") from None
             if found != key:
                 raise taken(self.root, "the results of another catalogue or other settings")
-            if files != self._checksums():
-                log.warning(
-                    "Files in %s are missing or have changed, so they are made again.", self.root
-                )
-            return files == self._checksums()
+            present = self._checksums()
+            for name in (name for name in present if present[name] != files.get(name)):
+                raise taken(self.root, f"a {name} that is damaged or was changed since its run")
+            if present != files:
+                log.warning("Files in %s are missing, so they are made again.", self.root)
+            return present == files
         found = [name for name in RUN_FILES if (self.root / name).exists()]
         if found and not (self.work / "publishing").exists():
             raise taken(self.root, f"a {found[0]} that is not from a run")
@@ -96,7 +108,9 @@ class RunFolder:
         (self.work / "publishing").delete()
 
     def _checksums(self) -> dict[str, str]:
-        files = {name: self.root / name for name in RUN_FILES}
+        files = {
+            name: self.root / name for name in RUN_FILES if name != "job.yaml"
+        }  # it may be edited
         return {
             name: hashlib.sha256(file.read()).hexdigest()
             for name, file in files.items()

@@ -25,7 +25,7 @@ from musigain_jobs import stages
 from musigain_jobs.accuracy import measure
 from musigain_jobs.job import Job
 from musigain_jobs.meter import Meter
-from musigain_jobs.outputs import FORMAT_VERSION, RunFolder, claim
+from musigain_jobs.outputs import FORMAT_VERSION, RunFolder, claim, spare_inputs
 from musigain_labels import Runtime, Threads, Workers
 from musigain_labels.ranks import rank
 from musigain_labels.runtime import Progress
@@ -42,6 +42,8 @@ class Run:
 
 def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
     folder, meter, settings = RunFolder(job.location("out")), Meter(), job.part(Settings)
+    if job.labels_file:
+        spare_inputs([folder.root / "labels.parquet"], job.locations("labels_file"))
     with meter.stage("read"):
         graph = stages.read(job)
         if not job.target:
@@ -133,7 +135,7 @@ def _given_labels(graph: Graph, targets: Targets, given: Sheet) -> pa.Table:
     ranks = rank(targets.label, targets.group)
     columns = graph.identify(targets.nodes) | {"label": targets.label, "rank": ranks}
     table = pa.table(columns).take(np.lexsort((ranks, targets.group)))
-    return describe(table, summary=f"The user's own, from {given.source}.")
+    return describe(table, graph=graph.fingerprint, summary=f"The user's own, from {given.source}.")
 
 
 def _with_labels(scores: pa.Table, graph: Graph, targets: Targets) -> pa.Table:

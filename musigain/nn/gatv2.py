@@ -45,7 +45,7 @@ class GATv2Conv(nn.Module):
         dropout: float = 0.0,
         add_self_loops: bool = True,
         edge_dim: int | None = None,
-        fill_value: float | Tensor | str = "mean",
+        fill_value: float | Tensor | str | None = "mean",
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
@@ -93,10 +93,19 @@ class GATv2Conv(nn.Module):
         edges = as_edge_list(edge_index, edge_attr)
         if self.lin_edge is None and edge_attr is not None:
             raise ValueError("edge_attr needs a layer that was made with edge_dim.")
+        if edge_attr is not None and edge_attr.shape[0] != edges.src.shape[0]:
+            raise IndexError(
+                f"There are {len(edges.src)} edges, but {len(edge_attr)} rows of edge_attr."
+            )
         attr = None if self.lin_edge is None else edges.attr
         edges = edges._replace(attr=attr if attr is None or attr.dim() > 1 else attr[:, None])
         if self.add_self_loops:
-            edges = with_self_loops(edges, min(x_src.shape[0], rows), rows, self.fill_value)
+            edges = with_self_loops(
+                edges,
+                min(x_src.shape[0], rows),
+                rows,
+                1 if self.fill_value is None else self.fill_value,
+            )
         indptr, order = by_target(edges, rows, self.add_self_loops)
 
         keep = None
@@ -105,7 +114,7 @@ class GATv2Conv(nn.Module):
         x_edge = None
         if self.lin_edge is not None and edges.attr is not None:
             x_edge = self.lin_edge(edges.attr[order])
-        want_weights = isinstance(return_attention_weights, bool)  # as PyG, even for False
+        want_weights = bool(return_attention_weights)
         out, logit = self.attend(
             x_src, x_dst, indptr, edges.src[order], x_edge, keep=keep, want_logits=want_weights
         )

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import chain
 from typing import Any
 
 from musigain.errors import InputError, unknown
 from musigain.graph import Graph
 from musigain.readers import conventions
 from musigain.readers.content import split_name
-from musigain.readers.files import READERS, read_sheet, table_files
+from musigain.readers.files import read_sheet, table_files
 from musigain.readers.graph_files import GRAPH_READERS, read_graph_file
 from musigain.readers.lists import from_lists
 from musigain.readers.mapped import from_mapped
@@ -19,6 +18,8 @@ from musigain.readers.sheet import Sheet
 from musigain.storage import Location, PathLike
 
 log = logging.getLogger(__name__)
+
+NOT_DATA = (".md", ".py", ".ipynb", ".sql", ".yaml", ".yml", ".log", ".bak", ".crc")
 
 
 class UnmappedError(InputError):
@@ -61,38 +62,43 @@ def _read(paths: list[Location], options: ReadOptions) -> Graph:
         return from_mapped([(Sheet.stack(sheets), options.table)])
 
     edges, nodes = [], []
-    for sheet in chain.from_iterable(map(conventions.from_neo4j, sheets)):
-        if conventions.edge_ends(sheet, options.edges):
-            edges.append(sheet)
-        elif not sheet.find(*conventions.NODE_ID) and (
-            guessed := conventions.headerless_edges(sheet)
-        ):
-            log.info(
-                "%s has no header. Its columns were read as: %s.",
-                sheet.source,
-                ", ".join(guessed.table.column_names),
-            )
-            edges.append(guessed)
-        else:
-            nodes.append(sheet)
+    for file, whole in zip(files, sheets, strict=True):
+        for sheet in conventions.from_neo4j(whole):
+            found = None if split_name(file)[0].endswith("nodes") else _as_edges(sheet, options)
+            if found is None:
+                nodes.append(sheet)
+            else:
+                edges.append(found)
     if not edges:
         raise UnmappedError({file.name: sheet for file, sheet in zip(files, sheets, strict=True)})
     return from_lists(edges, nodes, options)
 
 
+def _as_edges(sheet: Sheet, options: ReadOptions) -> Sheet | None:
+    if conventions.edge_ends(sheet, options.edges):
+        return conventions.without_comments(sheet)
+    edges = None if sheet.find(*conventions.NODE_ID) else conventions.headerless_edges(sheet)
+    if edges is not None:
+        log.info(
+            "%s has no header. Its columns were read as: %s.",
+            sheet.source,
+            ", ".join(edges.table.column_names),
+        )
+    return edges
+
+
 def _members(folder: Location, options: ReadOptions) -> list[Location]:
     """`edges` and `nodes` if the folder has them, whatever else it holds; otherwise every table."""
-    found = {
-        stem: [
-            f
-            for f in folder.children()
-            if split_name(f)[0] == stem and split_name(f)[1] in (*READERS, "")
-        ]
-        for stem in ("edges", "nodes")
-    }
-    if options.table or options.tables or not found["edges"]:
+    files = [file for file in folder.children() if split_name(file)[1] not in NOT_DATA]
+    if options.table or options.tables or not any(split_name(file)[0] == "edges" for file in files):
         return table_files(folder)
-    for files in found.values():
-        if len(files) > 1:
-            raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Keep one.")
-    return found["edges"] + found["nodes"]
+    edges, nodes = (
+        [f for f in files if f.name.lower().startswith(stem)] for stem in ("edges", "nodes")
+    )
+    for found in (edges, nodes):
+        if len(found) > 1:
+            raise InputError(
+                f"{folder} has both {found[0].name} and {found[1].name}. Keep one, or name the files "
+                "to read instead of the folder."
+            )
+    return edges + nodes

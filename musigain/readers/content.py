@@ -1,6 +1,5 @@
 """A file's format, and its bytes: decompressed, decoded, and within the limits."""
 
-import codecs
 import logging
 import lzma
 import zipfile
@@ -91,7 +90,7 @@ def read_text(file: Location, encoding: str | None = None) -> str:
     data = read_bytes(file)
     if encoding:
         with parsing(file, LookupError):
-            return codecs.decode(data, encoding).removeprefix("\ufeff")
+            return data.decode(encoding).removeprefix("\ufeff")
     match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
     if match is None:
         raise InputError(f"{file} is not text that can be decoded. Pass --set text.encoding=NAME.")

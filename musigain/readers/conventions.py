@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.errors import InputError
 from musigain.readers.options import EdgeColumns
-from musigain.readers.sheet import TEXT, WIDEST_EDGE_LIST, Sheet, plain
+from musigain.readers.sheet import TEXT, Sheet, plain, rows_where
 
 ENDS = [
     ("src", "dst"),
@@ -40,6 +42,8 @@ NEO4J_PROPERTY = re.compile(
 NEO4J_NAMES = {"id": "id", "start_id": "src", "end_id": "dst", "label": "type", "type": "type"}
 
 NUMBER, INTEGER = r"^\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*$", r"^\s*\d+\s*$"
+WIDEST_EDGE_LIST = 4  # that needs no header
+TITLES = "title lines"
 SAMPLE_ROWS = 100_000
 FEWER = 4  # relations are at least this many times fewer than the nodes that they lead to
 
@@ -49,6 +53,24 @@ def edge_ends(sheet: Sheet, named: EdgeColumns) -> tuple[str, str] | None:
         return (named.src, named.dst) if sheet.find(named.src) or sheet.find(named.dst) else None
     found = ((sheet.find(named.src or src), sheet.find(named.dst or dst)) for src, dst in ENDS)
     return next(((src, dst) for src, dst in found if src and dst), None)
+
+
+def names_ends(headers: Sequence[str]) -> bool:
+    names = set(map(plain, headers))
+    return any({plain(src), plain(dst)} <= names for src, dst in ENDS)
+
+
+def without_comments(edges: Sheet) -> Sheet:
+    """In a text file, a comment may have just as many cells as an edge."""
+    if not edges.is_text:
+        return edges
+    first = edges.table.column(0)
+    marks = (
+        test(first, text)
+        for mark in "#%"
+        for test, text in ((pc.equal, mark), (pc.starts_with, f"{mark} "))
+    )
+    return edges.without(rows_where(reduce(pc.or_, marks)), "comments")
 
 
 def from_neo4j(sheet: Sheet) -> list[Sheet]:
@@ -98,8 +120,10 @@ def _split_apoc(sheet: Sheet) -> list[Sheet]:
 
 def headerless_edges(sheet: Sheet) -> Sheet | None:
     """The sheet as an edge list, if its first row is plainly an edge and no header."""
-    headers = sheet.table.column_names
-    if not sheet.header_may_be_data or not 2 <= len(headers) <= WIDEST_EDGE_LIST:
+    sheet, headers = without_comments(sheet), sheet.table.column_names
+    if not sheet.is_text or sheet.options.header or sheet.skipped[TITLES]:
+        return None
+    if not 2 <= len(headers) <= WIDEST_EDGE_LIST:
         return None
     cells = pa.table(
         [
@@ -110,10 +134,9 @@ def headerless_edges(sheet: Sheet) -> Sheet | None:
     )
     sample = [pc.utf8_trim_whitespace(c.combine_chunks()) for c in cells[:SAMPLE_ROWS].columns]
     later = pa.concat_arrays([column[1:] for column in sample])
-    recurs = pc.any(
-        pc.is_in(pa.array([h.strip() for h in headers if h.strip()], TEXT), later)
-    ).as_py()
-    if not recurs and not any(re.match(NUMBER, header) for header in headers):
+    words = [header.strip() for header in headers[:3] if not re.match(NUMBER, header)]
+    recurs = pc.any(pc.is_in(pa.array(list(filter(None, words)), TEXT), later)).as_py()
+    if not recurs and not (headers[0].strip() and _all_match(sample[0], NUMBER)):
         return None
     names = ["src", *_other_columns(sample, sheet.source)]
     first, *others = sheet.origins

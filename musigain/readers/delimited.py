@@ -16,15 +16,16 @@ import pyarrow.csv
 from musigain.errors import InputError
 from musigain.graph import as_tuple
 from musigain.readers.content import read_text, split_name
+from musigain.readers.conventions import TITLES, names_ends
 from musigain.readers.options import TextFormat
-from musigain.readers.sheet import COMMENT, TEXT, WIDEST_EDGE_LIST, Origin, Sheet
+from musigain.readers.sheet import COMMENT, TEXT, Origin, Sheet, rows_where
 from musigain.storage import Location
 
 DELIMITERS = [",", ";", "\t", "|"]
 DIALECT_SAMPLE, HEADER_SAMPLE, HEADER_ROWS = 1 << 14, 1 << 17, 100  # characters, characters, rows
 LONGEST_ROW = 1 << 24  # bytes
+BLANK_LINES = "blank lines and comments"
 TOTAL = r"(?i)(grand )?totals?:?"
-ABOVE_HEADER = "lines above the header"
 
 
 def read_delimited(file: Location, options: TextFormat) -> Sheet:
@@ -44,13 +45,12 @@ def read_delimited(file: Location, options: TextFormat) -> Sheet:
     for row in islice(reader, HEADER_ROWS):
         rows.append([] if re.match(COMMENT, text[starts[-1] : lines.tell()]) else row)
         starts.append(lines.tell())
-    above = rows_above_table(rows, options.ragged)
+    above, skipped = rows_above_table(rows, options)
     data = pa.py_buffer(text.encode())[len(text[: starts[above]].encode()) :]
     if quotes and '"' in text:
         _check_quotes(data, delimiter, file, above)
 
     width = len(as_tuple(options.header)) or max(1, len(rows[above]))
-    skipped = Counter({ABOVE_HEADER: above})
     if options.ragged:
         table = _split_lines(data, width, delimiter)
     else:
@@ -62,36 +62,30 @@ def with_header(
     cells: pa.Table, file: Location, above: int, options: TextFormat, skipped: Counter[str]
 ) -> Sheet:
     """Name the columns of a table of text by its first row, unless the user has named them."""
-    names, is_guess = as_tuple(options.header), not options.header
-    if is_guess:
+    names, has_header = as_tuple(options.header), not options.header
+    if has_header:
         names, cells = tuple(column[0].as_py() or "" for column in cells.columns), cells.slice(1)
     if len(names) != cells.num_columns:
         raise InputError(
             f"text.header has {len(names)} names, but {file} has {cells.num_columns} columns."
         )
-    origin = Origin(str(file), above + 1 + is_guess)
+    origin = Origin(str(file), above + 1 + has_header)
     return _without_asides(
-        Sheet(cells.rename_columns(names), (origin,), options, skipped, is_guess)
+        Sheet(cells.rename_columns(names), (origin,), options, skipped, is_text=True)
     )
 
 
 def _without_asides(sheet: Sheet) -> Sheet:
-    """Drop the headers of files joined end to end, comments that look like edges, and a total."""
+    """Drop the headers of files that were joined end to end, and a last row of totals."""
     names, columns = sheet.table.column_names, sheet.table.columns
-    rows = np.flatnonzero(np.asarray(pc.equal(columns[0], names[0]).fill_null(False)))
+    rows = rows_where(pc.equal(columns[0], names[0]))
     for name, column in zip(names, columns, strict=True):
-        rows = (
-            rows[np.asarray(pc.equal(column.take(rows), name).fill_null(False))]
-            if len(rows)
-            else rows
-        )
-    if len(columns) <= WIDEST_EDGE_LIST:
-        is_comment = pc.or_(pc.starts_with(columns[0], "# "), pc.equal(columns[0], "#"))
-        rows = np.union1d(rows, np.flatnonzero(np.asarray(is_comment.fill_null(False))))
+        if len(rows):
+            rows = rows[rows_where(pc.equal(column.take(rows), name))]
     last = [(column[-1].as_py() or "").strip() for column in columns] if len(sheet) else []
     if "" in last and re.fullmatch(TOTAL, last[0]):
         rows = np.union1d(rows, [len(sheet) - 1])
-    return sheet.without(rows, "comments, totals and repeated headers")
+    return sheet.without(rows, "totals and repeated headers")
 
 
 def _detect_delimiter(sample: str, suffix: str) -> str:
@@ -104,16 +98,24 @@ def _detect_delimiter(sample: str, suffix: str) -> str:
     return (dialect and dialect.delimiter) or ("\t" if suffix == ".tsv" else ",")
 
 
-def rows_above_table(rows: Sequence[Sequence[str]], ragged: bool = False) -> int:
-    """A title or a blank line fills fewer cells than the table does."""
+def rows_above_table(
+    rows: Sequence[Sequence[str]], options: TextFormat
+) -> tuple[int, Counter[str]]:
+    """How many there are, in all and by kind. A title fills fewer cells than the table does."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     used = [(len(row), count) for row, count in zip(rows, filled, strict=True) if count] or [(0, 0)]
-    width = 0 if ragged else statistics.median_high(width for width, _ in used)
-    usual = statistics.median_high(count for _, count in used)
-    is_table = [
-        len(row) >= width and 2 * count > usual for row, count in zip(rows, filled, strict=True)
+    width = 0 if options.ragged else statistics.median_high(width for width, _ in used)
+    usual = 0 if options.header else statistics.median_high(count for _, count in used)
+    wide = [
+        n
+        for n, row in enumerate(rows)
+        if (options.header or len(row) >= width) and 2 * filled[n] > usual
     ]
-    return is_table.index(True) if any(is_table) else 0
+    # In a list of two columns, a title with a comma in it is as wide as the table.
+    known = [n for n in wide[:2] if not options.header and names_ends(rows[n])]
+    above = next(iter(known + wide), 0)
+    titles = np.count_nonzero(filled[:above])
+    return above, Counter({TITLES: int(titles), BLANK_LINES: above - int(titles)})
 
 
 def _one_value(data: pa.Buffer, kind: pa.DataType) -> pa.Array:
@@ -125,14 +127,14 @@ def _one_value(data: pa.Buffer, kind: pa.DataType) -> pa.Array:
 def _check_quotes(data: pa.Buffer, delimiter: str, file: Location, above: int) -> None:
     """A parser takes a stray quote to open a cell, and silently swallows the rows after it."""
     ends = rf"\x{ord(delimiter):02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*" *|[^"{ends}][^{ends}]*|)'
+    cell = rf'(?:"(?:[^"]|"")*" *| *[^" {ends}][^{ends}]*| *)'
     whole = _one_value(data, pa.large_binary())
     if not pc.match_substring_regex(whole, rf"\A(?:{cell}[{ends}])*{cell}\z")[0].as_py():
         good = pc.extract_regex(whole, rf"\A(?P<good>(?:{cell}[{ends}])*)")[0]["good"].as_py()
         rest = bytes(data[len(good) : len(good) + 60]).decode(errors="ignore").splitlines()[0]
         raise InputError(
-            f"{file}, line {above + len((good + b'.').splitlines())}: a cell opens with a quote but does "
-            f"not end with one: {rest!r}. Mend it or, if quotes are ordinary characters in this file, "
+            f"{file}, line {above + len((good + b'.').splitlines())}: a cell opens with a quote, but quotes "
+            f"do not wrap all of it: {rest!r}. Mend it or, if quotes are ordinary characters in this file, "
             "pass --set text.quotes=false."
         )
 
@@ -153,7 +155,7 @@ def _parse(
         if row.text.strip(f" \t{delimiter}") and not re.match(COMMENT, row.text):
             uneven.append(row)
             return "error"
-        skipped["blank lines and comments"] += 1
+        skipped[BLANK_LINES] += 1
         return "skip"
 
     try:

@@ -2,7 +2,6 @@
 
 import csv
 import zipfile
-from collections import Counter
 from dataclasses import replace
 from io import BytesIO
 from typing import Any
@@ -17,7 +16,6 @@ import pyarrow.parquet as pq
 from musigain.errors import InputError, unknown
 from musigain.readers.content import check_expansion, parsing, read_bytes, read_text, split_name
 from musigain.readers.delimited import (
-    ABOVE_HEADER,
     HEADER_ROWS,
     LONGEST_ROW,
     read_delimited,
@@ -45,16 +43,19 @@ def read_sheet(file: Location, options: TextFormat) -> Sheet:
 
 
 def table_files(folder: Location) -> list[Location]:
-    """Without what Spark, Excel and the system leave beside the data."""
-    files = [file for file in folder.children() if not file.name.startswith((".", "_", "~$"))]
-    files = [
-        file
-        for file in files
-        if split_name(file)[1] in READERS or (file.is_folder() and "=" in file.name)
-    ]
-    if not files:
-        raise InputError(f"{folder} holds no table. Add edges.csv or edges.parquet.")
-    return files
+    if files := [file for file in folder.children() if _holds_tables(file)]:
+        return files
+    raise InputError(f"{folder} holds no table. Add edges.csv or edges.parquet.")
+
+
+def _holds_tables(file: Location) -> bool:
+    if file.name.startswith((".", "_", "~$")):  # what Spark, Excel and the system leave behind
+        return False
+    return (
+        any(map(_holds_tables, file.children()))
+        if file.is_folder()
+        else split_name(file)[1] in READERS
+    )
 
 
 def _read_parquet(file: Location, options: TextFormat) -> Sheet:
@@ -151,8 +152,7 @@ def _read_workbook(file: Location, options: TextFormat) -> Sheet:
             else f"{file} holds no table."
         )
     (rows,) = pages.values()
-    above = rows_above_table(rows[:HEADER_ROWS], ragged=True)
-    skipped = Counter({ABOVE_HEADER: above})
+    above, skipped = rows_above_table(rows[:HEADER_ROWS], replace(options, ragged=True))
     width = max(map(len, rows[above : above + HEADER_ROWS]))
     padded = pc.list_slice(
         pa.array(rows[above:], pa.list_(TEXT)), 0, width, return_fixed_size_list=True

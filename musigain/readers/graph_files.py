@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from io import BytesIO
 from typing import Any
+from xml.etree import ElementTree
 
 from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
@@ -34,7 +35,19 @@ def read_graph_file(file: Location, options: ReadOptions) -> Graph:
 def _read_graphml(file: Location, options: ReadOptions) -> Graph:
     import networkx as nx
 
-    graph = nx.read_graphml(BytesIO(read_bytes(file)), force_multigraph=True)
+    data = read_bytes(file)
+    graph = nx.read_graphml(BytesIO(data), force_multigraph=True)
+    # NetworkX merges a node that is declared twice, invents one that is not, and applies no default.
+    declared = Counter(
+        node.get("id") for node in ElementTree.fromstring(data).iterfind(".//{*}node")
+    )
+    for node in (node for node in graph if declared[node] != 1):
+        raise InputError(
+            f"{file} declares the node {node!r} {declared[node]} times. Declare every node once."
+        )
+    for kind, items in (("node", graph.nodes.values()), ("edge", graph.edges.values())):
+        for item in items:
+            item.update(graph.graph.get(f"{kind}_default", {}) | item)
     return from_networkx(graph, as_tuple(options.columns), str(file))
 
 

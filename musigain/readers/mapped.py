@@ -34,19 +34,15 @@ def from_mapped(tables: Sequence[tuple[Sheet, TableMapping]]) -> Graph:
     nodes, edges = [], []
     for sheet, mapping in tables:
         # Where a type has a table of its own, its bare key elsewhere must be found there.
-        described = {
-            m.type_of(name)
-            for other, m in tables
-            if other is not sheet
-            for name, c in list(m.nodes.items())[:1]
-            if c.describes
-        }
+        described = {_listed_type(m) for other, m in tables if other is not sheet}
         skipped.update(sheet.skipped)
         mentions = {name: _mentions(sheet, mapping, name, skipped) for name in mapping.nodes}
         nodes += [
             m.nodes
             for name, m in mentions.items()
-            if mapping.nodes[name].describes or mapping.type_of(name) not in described
+            if mapping.nodes[name].describes
+            or len(mentions) == 1
+            or mapping.type_of(name) not in described
         ]
         first, *others = mapping.nodes or [""]
         edges += [
@@ -61,6 +57,16 @@ def from_mapped(tables: Sequence[tuple[Sheet, TableMapping]]) -> Graph:
     # Naming an artist in many rows is how such tables work, and no news.
     graph.skipped.pop(MERGED_NODES, None)
     return graph
+
+
+def _listed_type(mapping: TableMapping) -> str | None:
+    """The type of which a table lists the nodes. One that only links keys lists none."""
+    first = next(iter(mapping.nodes), None)
+    return (
+        mapping.type_of(first)
+        if first and (mapping.nodes[first].describes or len(mapping.nodes) == 1)
+        else None
+    )
 
 
 def _text(text: str) -> pa.Scalar:

@@ -48,10 +48,7 @@ def from_networkx(
     def attributes(items: list[dict[str, Any]], known: tuple[str, ...]) -> dict[str, Any]:
         wanted = set(map(plain, known))
         names = {name for item in items for name in item if plain(str(name)) in wanted}
-        return {
-            name: [None if item.get(name) is None else str(item[name]) for item in items]
-            for name in names
-        }
+        return {name: [_as_text(item.get(name)) for item in items] for name in names}
 
     ids = [str(node).strip() for node in graph]
     if len(set(ids)) < len(ids):
@@ -72,6 +69,10 @@ def from_networkx(
     if any(data.get(name, 1) != 1 for _, _, data in links for name in conventions.WEIGHT):
         say_ignored(source, "weights")
     return from_tables(edges, nodes | {"id": ids}, features, source)
+
+
+def _as_text(value: Any) -> str | None:
+    return None if value is None or value != value else str(value)  # NaN is pandas' missing value
 
 
 def from_scipy(matrix: Any, bipartite: bool) -> Graph:

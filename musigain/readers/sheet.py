@@ -1,6 +1,7 @@
 """A table as it was read, with what is needed to point at a fault in it."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,6 @@ YEAR = r"(?:^|\D)(?P<year>1\d{3}|20\d{2})(?:\D|$|\d{4}(?:\D|$))"
 DATE_WITHOUT_CENTURY = (
     r"^(\d{1,2}[-/. ]+\w+[-/. ]+\d\d\b|[A-Za-z]+[-. ]+(\d+,? )?'?\d\d$|\d{5}(\.\d+)?$)"
 )
-WIDEST_EDGE_LIST = 4  # that needs no header
 EXACT_INTEGERS = 2**53
 
 
@@ -37,6 +37,10 @@ def trimmed(texts: pa.Array) -> pa.Array:
         texts = pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " ")
     texts = pc.utf8_trim_whitespace(texts)
     return pc.if_else(pc.equal(texts, ""), pa.scalar(None, texts.type), texts)
+
+
+def rows_where(mask: pa.Array | pa.ChunkedArray) -> Array:
+    return np.flatnonzero(np.asarray(mask.fill_null(False)))
 
 
 def is_list(values: pa.Array | pa.ChunkedArray) -> bool:
@@ -57,7 +61,7 @@ class Sheet:
     origins: tuple[Origin, ...]
     options: TextFormat = field(default_factory=TextFormat)
     skipped: Counter[str] = field(default_factory=Counter)
-    header_may_be_data: bool = False
+    is_text: bool = False  # read from cells, among which a header and comments look like data
 
     @classmethod
     def of(cls, table: pa.Table, source: str) -> "Sheet":
@@ -111,30 +115,28 @@ class Sheet:
         return set(map(plain, self.table.column_names)) - {""}
 
     def at(self, row: int) -> str:
-        origin = next(
-            origin for origin in reversed(self.origins) if origin.start <= row or not origin.start
-        )
-        return f"{origin.source}, row {origin.first_row + row - origin.start}"
+        source, number, _ = self._origin(row)
+        return f"{source}, row {number}"
+
+    def _origin(self, row: int) -> Origin:
+        run = self.origins[max(0, bisect_right(self.origins, row, key=lambda run: run.start) - 1)]
+        return Origin(run.source, run.first_row + row - run.start, row)
 
     def without(self, rows: Array, reason: str) -> "Sheet":
-        """Of a sheet from one file, with these rows counted as skipped."""
+        """With these rows, in ascending order, counted as skipped."""
         if len(rows) == 0:
             return self
-        (first,) = self.origins
-        after = (
-            Origin(first.source, first.first_row + row + 1, row - gone)
-            for gone, row in enumerate(rows)
-        )
-        table = self.table.take(np.delete(np.arange(len(self)), rows))
+        starts = np.union1d([origin.start for origin in self.origins], rows + 1)
+        moved = zip(starts, starts - np.searchsorted(rows, starts), strict=True)
         return replace(
             self,
-            table=table,
-            origins=(first, *after),
+            table=self.table.take(np.delete(np.arange(len(self)), rows)),
+            origins=tuple(self._origin(old)._replace(start=new) for old, new in moved),
             skipped=self.skipped + Counter({reason: len(rows)}),
         )
 
     def with_columns(self, columns: dict[str, pa.ChunkedArray]) -> "Sheet":
-        return replace(self, table=pa.table(columns), header_may_be_data=False)
+        return replace(self, table=pa.table(columns), is_text=False)
 
     def find(self, *names: str) -> str | None:
         """The header of the column with the first of these names that the table has."""
@@ -186,12 +188,13 @@ class Sheet:
         """The year of each date, and the number of dates in which none was found."""
         dates = self.text(name)
         years = pc.struct_field(pc.extract_regex(dates, YEAR), "year").cast(pa.int16())
+        years = pc.if_else(
+            is_short := pc.match_substring_regex(dates, DATE_WITHOUT_CENTURY), None, years
+        )
         if form := self.options.date_format:
             parsed = pc.strptime(dates, form, "s", error_is_null=True)
             years = pc.coalesce(pc.year(parsed).cast(pa.int16()), years)
-        unclear = pc.and_kleene(
-            years.is_null(), pc.match_substring_regex(dates, DATE_WITHOUT_CENTURY)
-        )
+        unclear = pc.and_kleene(years.is_null(), is_short)
         if (row := pc.index(unclear, True).as_py()) >= 0:
             raise InputError(
                 f"{self.at(row)}: the year of the date {dates[row].as_py()!r} is unclear. Save dates with "

@@ -1,5 +1,6 @@
 """What the network is trained to predict: which nodes, in what split, on what scale."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from musigain.settings import Settings, TrainingSettings
 from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 from musigain_labels.ranks import percentile, rank
+
+log = logging.getLogger(__name__)
 
 SPLITS = ("train", "val", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -59,14 +62,29 @@ def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Setti
             f"There is no order to learn among the {train.sum()} training node(s), as no two have "
             "different labels. Choose another target or metric, or hold out fewer nodes."
         )
+    return Targets(types, nodes, label, group, split, _is_efficiency(labels, graph))
+
+
+def _is_efficiency(labels: Sheet, graph: Graph) -> bool:
+    """Metadata outlives edits to a table, so the labels must also still be the sum of their parts."""
     about = description(labels.table)
-    return Targets(types, nodes, label, group, split, about.get("metric") == "efficiency")
+    if (about.get("metric"), about.get("graph")) != ("efficiency", graph.fingerprint):
+        return False
+    if not (labels.find("own") and labels.find("others")):
+        return False
+    return np.array_equal(labels.numbers("label"), labels.numbers("own") + labels.numbers("others"))
 
 
 def labels_by_node(graph: Graph, labels: Sheet) -> Array:
     """From a table of `id` and `label`. A node that it does not label gets NaN."""
     ids, values = labels.text("id"), labels.numbers("label")[:, 0]
     rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) < len(values):
+        log.warning(
+            "%d rows of %s have no finite label, and are left out.",
+            len(values) - len(rows),
+            labels.source,
+        )
     nodes = graph.find(ids.take(pa.array(rows)))
     for row in rows[nodes < 0][:1]:
         raise InputError(

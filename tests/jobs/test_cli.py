@@ -64,10 +64,10 @@ def test_damaged_results_and_damaged_work_are_made_again(run, catalogue):
     whole = (run / "scores.parquet").read_bytes()
     for file in (run / "scores.parquet", *(run / "work/journal").iterdir()):
         file.write_bytes(file.read_bytes()[:-9] + bytes(9))
-    assert (
-        "made again"
-        in musigain("run", catalogue, "--target", "artist", "--out", run, *QUICK).stderr
-    )
+    command = "run", catalogue, "--target", "artist", "--out", run, *QUICK
+    assert "scores.parquet that is damaged" in musigain(*command, status=2).stderr
+    (run / "scores.parquet").unlink()
+    assert "made again" in musigain(*command).stderr
     assert (run / "scores.parquet").read_bytes() == whole
 
 
@@ -174,3 +174,23 @@ def test_nothing_heavy_is_imported_without_need(catalogue, tmp_path, code, absen
     code = code.format(args=["label", str(catalogue), "--out", str(tmp_path / "l.parquet")])
     check = f"{code}\nimport sys; assert not {absent} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+
+
+def test_flags_add_to_a_job_files_exclusions_and_cannot_contradict_its_preset(catalogue, tmp_path):
+    (tmp_path / "job.yaml").write_text("exclude: genre\npreset: paper\ntraining:\n")
+    job = catalogue, "--config", tmp_path / "job.yaml"
+    facts = json.loads(musigain("inspect", *job, "--exclude", "emotion", "--json").stdout)
+    assert set(facts["node_types"]) == {"album", "artist", "relation", "song"}
+    assert "preset 'paper'" in musigain("run", *job, "--preset", "deep", status=2).stderr
+
+
+def test_no_output_replaces_an_input_or_a_strangers_file(run, catalogue, tmp_path):
+    own = "--target", "artist", "--labels", run / "labels.parquet", "--out", run
+    for command in (
+        ("label", catalogue, "--out", catalogue / "nodes.parquet"),
+        ("run", catalogue, *own),
+    ):
+        assert "inputs" in musigain(*command, "--overwrite", status=2).stderr
+    (tmp_path / "edges.py").touch()
+    musigain("generate", "pop", "--scale", 0.01, "--out", tmp_path, "--overwrite")
+    assert (tmp_path / "edges.py").exists()

@@ -50,7 +50,7 @@ def test_hiding_changes_ranks_and_excluding_changes_labels(graph, labels):
 
 def test_combined_holds_its_parts(graph):
     table = musigain.label(
-        graph, "artist", metric="combined", weights={"efficiency": 1, "spectrum": 2}
+        graph, "artist", metric="combined", weights={"connectivity": 0, "spectrum": 2}
     )
     spectrum = musigain.label(graph, "artist", metric="spectrum")
     assert by_id(table, "spectrum") == by_id(spectrum, "label")

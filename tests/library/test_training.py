@@ -114,3 +114,10 @@ def test_presets_train_and_score(graph, labels, preset, layers, width):
 def test_unusable_labels_are_refused_with_the_reason(graph, labels, change, message):
     with pytest.raises(InputError, match=message):
         musigain.train(graph, change(labels), "album")
+
+
+def test_edited_labels_and_those_of_another_graph_are_the_users_own(graph, labels):
+    assert prepare_small(graph, labels).scale.corrects_probes
+    edited = labels.set_column(3, "label", pc.negate(labels["label"]))
+    assert not prepare_small(graph, edited).scale.corrects_probes
+    assert not prepare_small(graph.exclude("similar_to"), labels).scale.corrects_probes

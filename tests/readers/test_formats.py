@@ -172,3 +172,14 @@ def test_input_past_a_limit_is_refused(read, monkeypatch, make, name, message):
     monkeypatch.setattr(content, "ALWAYS_ALLOWED", 1 << 20)
     with pytest.raises(InputError, match=message):
         read(make(), name)
+
+
+def test_graphml_defaults_and_undeclared_nodes(read):
+    text = (
+        '<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><key id="t" for="node" attr.name="type" '
+        'attr.type="string"><default>song</default></key><graph edgedefault="undirected"><node id="a"/>'
+        '<node id="b"><data key="t">band</data></node><edge source="a" target="b"/></graph></graphml>'
+    )
+    assert read(text, "g.graphml").node_types.counts() == {"band": 1, "song": 1}
+    with pytest.raises(InputError, match="'c' 0 times"):
+        read(text.replace('target="b"', 'target="c"'), "g.graphml")

@@ -80,6 +80,9 @@ def test_compressed_files(read):
         ("src,dst\n", "graph is empty"),
         ("src,dst\na,a\n", "graph is empty"),
         ("a,b\nc,d\n", "needs `src` and `dst`"),
+        ("track,artist,2020\nt1,A,1.5\n", "needs `src` and `dst`"),
+        ("a,b\nb,c,1.5\nc,d,2.5\nd,b,1\n", "needs `src` and `dst`"),
+        ('src,dst\na, "b"\n', "quotes do not wrap"),
         ("src,dst,src\na,b,c\n", "several columns 'src'"),
         ("src,dst\na,b\nTyler, The Creator,c\nc,d\n", "row of 3 cells.*Tyler"),
         ('src,dst\na,"12 inch\nb,c\nc,d\n', "quote"),
@@ -210,3 +213,14 @@ def test_neo4js_id_spaces_and_apoc(tmp_path, read):
         ("Band", "Song"),
         {},
     )
+
+
+def test_no_row_or_file_is_mistaken_or_passed_over(read, tmp_path):
+    assert ids(read("My export, 2024\nsrc,dst\na,b\n")) == ["a", "b"]
+    assert len(read("a,b,,,\nb,c,1,2,3\nc,d,1,2,3\n", text={"header": ["src", "dst", *"xyz"]})) == 4
+    assert ids(read("src,dst\n% so, then\na,b\n")) == ["a", "b"]
+    (tmp_path / "nodes.csv").write_text("id,start,end\na,1990,1995\nb,1991,1996\n")
+    assert ids(read_graph(tmp_path)) == ["a", "b"]
+    (tmp_path / "edges_2.csv").touch()
+    with pytest.raises(InputError, match=r"both edges\.csv and edges_2\.csv"):
+        read_graph(tmp_path)
