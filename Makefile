@@ -3,7 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: install demo test lint format
+# pyg-lib and torch-sparse are not on PyPI as wheels, so their tests get a conda-forge environment.
+CONDA ?= .conda
+SOURCE := PYTHONPATH=.:labels
+
+.PHONY: install demo test lint format test-extensions test-triton gpu
 
 install: $(INSTALLED)
 
@@ -24,6 +28,25 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-triton: $(VENV)/triton
+	$(BIN)/pytest tests/kernels
+
+$(VENV)/triton: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[gpu]"
+	touch $@
+
+test-extensions: $(CONDA)
+	$(CONDA)/bin/python -m pytest tests/library/test_pyg_extensions.py
+
+$(CONDA):
+	micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge \
+		python=3.11 'pyg-lib=0.4.0=cpu*' 'pytorch=2.7.1=cpu*' pytorch_geometric pytorch_sparse \
+		numba pyarrow pytest safetensors scipy
+
+# Uses $(PYTHON) as it is, which needs torch with CUDA, Triton, PyG, Numba, pyarrow, safetensors, pytest.
+gpu:
+	$(SOURCE) $(PYTHON) -m benchmarks.gpu
 
 format: install
 	$(BIN)/ruff format .

@@ -22,6 +22,7 @@ from musigain_labels.compiled import Array
 log = logging.getLogger(__name__)
 
 MOST_TYPES = 32  # rarer types share the place of unknown ones
+NAME_WEIGHT = 0.1  # at full weight, the network learns its training nodes by name
 MOST_DEVIATIONS = 12.0  # so that one absurd value cannot swamp a node's neighbours
 
 
@@ -101,7 +102,7 @@ class FeatureSpace:
         prior, scaled = np.zeros(len(graph)), []
         for name, values in self._features(graph, probes, local):
             if name not in scaling:
-                scaling[name] = _moments(values)
+                scaling[name] = _moments(values, NAME_WEIGHT if name.startswith("name ") else 1)
             mean, deviation = scaling[name]
             standard = np.clip((values - mean) / deviation, -MOST_DEVIATIONS, MOST_DEVIATIONS)
             scaled.append(np.nan_to_num(standard).astype(np.float16))
@@ -135,7 +136,7 @@ class FeatureSpace:
             yield "clustering", local[:, 1]
             yield from structure_features(graph.adjacency, graph.cut_off).items()
         if probes:
-            yield from probe_features(probes.loss).items()
+            yield from probe_features(probes.loss, graph.adjacency).items()
 
     def _messages(self, graph: Graph) -> Messages:
         """A pair that is linked in several ways takes the first of its types."""
@@ -169,10 +170,10 @@ def _with_presence(name: str, values: Array) -> Iterator[tuple[str, Array]]:
     yield f"{name} is known", np.asarray(np.isfinite(values).any(axis=1), np.float64)
 
 
-def _moments(values: Array) -> tuple[float, float]:
+def _moments(values: Array, weight: float) -> tuple[float, float]:
     known = values[np.isfinite(values)].astype(np.float64)
     if len(known) == 0:
         return 0.0, 1.0
     # Scaling a constant by its rounding noise would make that noise a feature.
     is_constant = known.std() <= 1e-9 * max(1, abs(known.mean()))
-    return float(known.mean()), 1.0 if is_constant else float(known.std())
+    return float(known.mean()), 1.0 if is_constant else float(known.std() / weight)

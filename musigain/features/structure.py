@@ -79,6 +79,18 @@ def walk_counts(graph: Adjacency) -> list[Array]:
     return counts[1:]
 
 
+def around(graph: Adjacency, values: Array) -> tuple[Array, Array]:
+    """The mean and the greatest of each node's neighbours' values; its own, if it has none.
+
+    Training sees only a few sampled neighbours, from which it could not learn these.
+    """
+    linked, mean, greatest = graph.degree > 0, values.copy(), values.copy()
+    neighbours, starts = values[graph.indices], graph.indptr[:-1][linked]
+    mean[linked] = np.add.reduceat(neighbours, starts) / graph.degree[linked]
+    greatest[linked] = np.maximum.reduceat(neighbours, starts)
+    return mean, greatest
+
+
 def structure_features(graph: Adjacency, cut_off: Array) -> dict[str, Array]:
     """All but clustering, which the network needs in any case, on a log scale."""
     matrix, degree, component = graph.matrix(), graph.degree, graph.components()
@@ -89,7 +101,10 @@ def structure_features(graph: Adjacency, cut_off: Array) -> dict[str, Array]:
         "neighbours' 1/degree": matrix @ (1 / np.maximum(degree, 1)),
         **{f"walks of {length}": walks for length, walks in enumerate(walk_counts(graph), 2)},
     }
+    mean_degree, greatest_degree = around(graph, np.log1p(degree))
     return {name: np.log1p(values) for name, values in counts.items()} | {
         "component share": np.log(np.bincount(component)[component] / graph.nodes),
+        "neighbours' mean degree": mean_degree,
+        "neighbours' greatest degree": greatest_degree,
         "pagerank": np.log(pagerank(graph)),
     }
