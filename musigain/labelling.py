@@ -14,7 +14,7 @@ from musigain.graph import Graph, Names
 from musigain.settings import LabelSettings
 from musigain_labels import Labels, Runtime
 from musigain_labels.compiled import Array
-from musigain_labels.connectivity import NoConvergenceError
+from musigain_labels.modes import NoConvergenceError
 from musigain_labels.ranks import rank
 
 log = logging.getLogger(__name__)

@@ -79,8 +79,8 @@ class Location:
             self.filesystem.delete_file(self.path)
 
     def read(self) -> bytes:
-        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
-            return bytes(stream.read())
+        with self.filesystem.open_input_file(self.path) as file:
+            return file.read()
 
     def write(self, data: bytes | pa.Buffer) -> None:
         # An object store shows an object only once it is complete; a disk needs a rename for that.

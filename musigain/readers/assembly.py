@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from musigain.errors import InputError
 from musigain.graph import Edges, Graph, Types
-from musigain.readers.sheet import TEXT, trimmed
+from musigain.readers.numbering import encode, sorted_distinct
+from musigain.readers.sheet import TEXT
 from musigain_labels.compiled import Array
 
 DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE = "node", "link"
@@ -42,10 +43,7 @@ class EdgeRows:
 def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Counter[str]) -> Graph:
     """Without `nodes`, every end of an edge is a node."""
     # Each distinct id is trimmed, sorted and looked up once, however many edges it has.
-    chunks = [
-        chunk for end in ("src", "dst") for part in edges for chunk in getattr(part, end).chunks
-    ]
-    ends, codes = _encode(pa.chunked_array(chunks, TEXT))
+    ends, codes = encode([part.src for part in edges] + [part.dst for part in edges])
     codes = codes.reshape(2, -1)
     is_blank = (
         np.asarray(ends.is_null())[codes].any(axis=0)
@@ -58,11 +56,15 @@ def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Coun
         table, node_types, features = _distinct_nodes(nodes, skipped)
         number = np.asarray(pc.index_in(ends, table["id"].combine_chunks()).fill_null(-1))
     else:
-        ids, number = _sorted_ids(ends, codes[:, ~is_blank] if ends.null_count else None)
+        if ends.null_count:  # the other end of a blank row is no node
+            ends = pc.if_else(
+                np.bincount(codes[:, ~is_blank].ravel(), minlength=len(ends)) > 0, ends, None
+            )
+        ids, number = sorted_distinct(ends)
         table, features = pa.table({"id": ids, "name": pa.nulls(len(ids), TEXT)}), {}
         node_types = Types((DEFAULT_NODE_TYPE,), np.zeros(len(ids), np.int32))
 
-    src, dst = number[codes]
+    src, dst = number.take(codes)
     strays = np.flatnonzero((np.minimum(src, dst) < 0) & ~is_blank)
     for row in strays[:1]:
         stray = ends[codes[0 if src[row] < 0 else 1, row]].as_py()
@@ -74,10 +76,13 @@ def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Coun
     kept = ~(is_blank | is_loop)
     if not kept.any():
         raise InputError("The graph is empty: every edge links a node to itself.")
-    distinct = _distinct_edges(src[kept], dst[kept], _edge_types(edges).take(kept), len(table))
+    types = _edge_types(edges)
+    if not kept.all():
+        src, dst, types = src[kept], dst[kept], types.take(kept)
+    distinct = _distinct_edges(src, dst, types, len(table))
     skipped["edge rows with a blank end"] += int(is_blank.sum())
     skipped["edges from a node to itself"] += int(is_loop.sum())
-    skipped["repeated edges merged"] += int(kept.sum()) - len(distinct.src)
+    skipped["repeated edges merged"] += len(src) - len(distinct.src)
     return Graph(table, node_types, distinct, features, dict(+skipped))
 
 
@@ -87,57 +92,29 @@ def _locate(parts: Sequence[NodeRows] | Sequence[EdgeRows], row: int) -> str:
     return parts[part].at(int(row - starts[part]))
 
 
-def _encode(texts: pa.ChunkedArray) -> tuple[pa.Array, Array]:
-    """The distinct texts, trimmed, and each row's place among them."""
-    chunks = pc.dictionary_encode(texts, null_encoding="encode").chunks
-    if not chunks:
-        return pa.array([], TEXT), np.empty(0, np.int32)
-    return trimmed(chunks[0].dictionary), np.concatenate(
-        [np.asarray(chunk.indices) for chunk in chunks]
-    )
-
-
-def _sorted_ids(texts: pa.Array, used: Array | None = None) -> tuple[pa.Array, Array]:
-    """The texts (or those at `used`) in order and without repeats, and each one's place there."""
-    if used is not None:
-        texts = pc.if_else(np.bincount(used.ravel(), minlength=len(texts)) > 0, texts, None)
-    order = np.asarray(pc.sort_indices(texts))[: len(texts) - texts.null_count]
-    ordered, place = texts.take(order), np.full(len(texts), -1, np.int32)
-    is_new = _starts_run(ordered)
-    place[order] = np.cumsum(is_new) - 1
-    return ordered.filter(is_new), place
-
-
-def _starts_run(ordered: pa.Array) -> Array:
-    return np.append(True, np.asarray(pc.not_equal(ordered[1:], ordered[:-1])))[: len(ordered)]
-
-
 def _edge_types(parts: Sequence[EdgeRows]) -> Types:
-    encoded = [
-        _encode(part.type)
+    if all(part.type is None for part in parts):
+        return Types((DEFAULT_EDGE_TYPE,), np.zeros(sum(map(len, parts)), np.int32))
+    columns = [
+        part.type
         if isinstance(part.type, pa.ChunkedArray)
-        else (pa.array([part.type], TEXT), np.zeros(len(part), np.int32))
+        else pa.repeat(pa.scalar(part.type, TEXT), len(part))
         for part in parts
     ]
-    names, place = _sorted_ids(
-        pa.concat_arrays([texts for texts, _ in encoded]).fill_null(DEFAULT_EDGE_TYPE)
-    )
-    places = np.split(place, np.cumsum([len(texts) for texts, _ in encoded]))
-    return Types(
-        tuple(names.to_pylist()),
-        np.concatenate([own[codes] for own, (_, codes) in zip(places, encoded, strict=False)]),
-    )
+    texts, codes = encode([pa.chunked_array([column]) for column in columns])
+    names, place = sorted_distinct(texts.fill_null(DEFAULT_EDGE_TYPE))
+    return Types(tuple(names.to_pylist()), place[codes])
 
 
 def _distinct_nodes(
     parts: Sequence[NodeRows], skipped: Counter[str]
 ) -> tuple[pa.Table, Types, dict[str, Array]]:
     table = pa.concat_tables((part.table for part in parts), promote_options="default")
-    ids, node = _sorted_ids(table["id"].combine_chunks())
+    ids, node = sorted_distinct(table["id"].combine_chunks())
     skipped["node rows with a blank id"] += table["id"].null_count
     skipped[MERGED_NODES] += len(table) - table["id"].null_count - len(ids)
 
-    names, codes = _sorted_ids(table["type"].combine_chunks())
+    names, codes = sorted_distinct(table["type"].combine_chunks())
     chosen = _choose(node, len(ids), codes, codes >= 0)
     for row in np.flatnonzero((node >= 0) & (codes >= 0) & (codes != codes[chosen][node]))[:1]:
         other = chosen[node[row]]
@@ -146,7 +123,7 @@ def _distinct_nodes(
             f"({_locate(parts, other)}) "
             f"and {names[codes[row]].as_py()!r} ({_locate(parts, row)}). Give each node an id of its own."
         )
-    names, codes = _sorted_ids(
+    names, codes = sorted_distinct(
         table["type"].take(chosen).combine_chunks().fill_null(DEFAULT_NODE_TYPE)
     )
 
@@ -154,7 +131,7 @@ def _distinct_nodes(
     for name in ("name", "source_id", "year"):
         if name == "name" or (name in table.column_names and table[name].null_count < len(table)):
             values = table[name].combine_chunks()
-            order = _sorted_ids(values)[1] if len(ids) < len(table) else node
+            order = sorted_distinct(values)[1] if len(ids) < len(table) else node
             columns[name] = values.take(
                 _choose(node, len(ids), order, np.asarray(values.is_valid()))
             )
