@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/installed
 CONDA ?= .conda
 SOURCE := PYTHONPATH=.:labels
 
-.PHONY: install demo test lint format test-extensions test-triton gpu
+.PHONY: install demo test lint format test-extensions test-triton gpu clean-cache
 
 install: $(INSTALLED)
 
@@ -51,3 +51,6 @@ gpu:
 format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+clean-cache:
+	find musigain labels -name '*.nb[ic]' -delete

@@ -64,7 +64,7 @@ def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Coun
         table, features = pa.table({"id": ids, "name": pa.nulls(len(ids), TEXT)}), {}
         node_types = Types((DEFAULT_NODE_TYPE,), np.zeros(len(ids), np.int32))
 
-    src, dst = number.take(codes)
+    src, dst = number[codes]
     strays = np.flatnonzero((np.minimum(src, dst) < 0) & ~is_blank)
     for row in strays[:1]:
         stray = ends[codes[0 if src[row] < 0 else 1, row]].as_py()
