@@ -236,7 +236,7 @@ def _again(module, call):
 
 
 def skipping(
-    load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "artist"), ("jazz", "relation"))
+    load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "user"), ("rock", "relation"))
 ):
     """Scoring with a `deep` model, with skipping on and off. Δ³'s cost is charged to layers 5-6."""
     saved = "saved in layers 5-6", "÷ share skipped", "saved in all"

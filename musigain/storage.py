@@ -17,6 +17,7 @@ from musigain.errors import InputError
 from musigain_labels.compiled import Array
 
 PathLike = str | os.PathLike[str]
+JOURNAL_FORMAT = b"1"
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,11 @@ class Location:
         self.write(sink.getvalue())
 
 
+def _checksum(content: bytes) -> bytes:
+    """The format's version is part of it, so that work in another format is simply redone."""
+    return hashlib.sha256(JOURNAL_FORMAT + content).digest()
+
+
 @dataclass(frozen=True)
 class FolderJournal:
     """Unfinished work, a file to a key. A damaged file counts as missing, so its work is redone."""
@@ -127,12 +133,12 @@ class FolderJournal:
             return None
         data = file.read()
         checksum, content = data[:32], data[32:]
-        is_whole = checksum == hashlib.sha256(content).digest()
+        is_whole = checksum == _checksum(content)
         return safetensors.numpy.load(content) if is_whole else None
 
     def save(self, key: str, arrays: dict[str, Array]) -> None:
         content = safetensors.numpy.save(arrays)
-        (self.folder / key).write(hashlib.sha256(content).digest() + content)
+        (self.folder / key).write(_checksum(content) + content)
 
     def prune(self) -> None:
         """Drop what this job never asked for."""

@@ -16,6 +16,7 @@ PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),  # one for the process, since Ray reads it only once
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     # The driver only waits, so workers have no reason to give way to it.
@@ -42,7 +43,7 @@ def embedded_ray(cpus: int, **options: Any) -> Iterator[Path]:
     """Start Ray, and stop all its processes on the way out. Yields a private folder."""
     with (
         tempfile.TemporaryDirectory(prefix="musigain-") as folder,
-        environment(PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}),
+        environment(PRIVATE),
     ):
         import ray
 

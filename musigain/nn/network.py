@@ -117,10 +117,9 @@ class Network(nn.Module):
     def embed(self, inputs: NodeInputs, scored: int, batch_size: int | None = None) -> State:
         parts = []
         size = batch_size or self.lst.batch_size(inputs.features)
-        for features, node_type in zip(
-            inputs.features.split(size), inputs.node_type.split(size), strict=True
-        ):
-            features = features.to(self.slots.dtype)
+        for start in range(0, max(1, len(inputs.features)), size):
+            batch = inputs.take(slice(start, start + size))
+            features, node_type = batch.features.to(self.slots.dtype), batch.node_type
             h = self.lst(features, node_type)
             # LST normalises, which loses the sizes of features that a residual network can use.
             parts.append(h if self.shortcut is None else h + self.shortcut(features))
@@ -143,9 +142,8 @@ class Network(nn.Module):
             before, inputs = state.h.index_select(0, moving.rows), state.inputs.take(moving.rows)
             after = self.layers[layer](sources.index_select(0, needed), before, inputs, block)
             after = before.lerp(after, moving.pace[:, None])
-            h = (state.h.clone() if torch.is_grad_enabled() else state.h).index_copy_(
-                0, moving.rows, after
-            )
+            h = state.h.clone() if torch.is_grad_enabled() else state.h
+            h.index_copy_(0, moving.rows, after)
         if settings.skip_alpha:
             moving = moving.record(before, after, layer + 1, settings.layers)
         return State(h, state.inputs, scales, moving)
@@ -153,10 +151,9 @@ class Network(nn.Module):
     def score(self, state: State, slots: Tensor) -> Tensor:
         """Eq. 29-30: the logit, as a correction to the probes' estimate where there is one."""
         h = state.scored
-        correction = self.head(torch.cat([h, self.memory.read(h, slots), state.scales], 1))
-        return state.inputs.prior[: len(h)] + self.correction_scale * correction.flatten().to(
-            h.dtype
-        )
+        read = self.memory.read(h, slots)
+        correction = self.head(torch.cat([h, read, state.scales], 1)).flatten().to(h.dtype)
+        return state.inputs.prior[: len(h)] + self.correction_scale * correction
 
 
 def _head(*widths: int) -> nn.Sequential:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -22,19 +23,10 @@ DATE_WORDS = {"date", "released", "year", "at", "time", "timestamp"}
 RELEASE_WORDS = {"release", "released", "year"}
 TRACK_WORDS = ("track", "song", "recording")
 # Columns with these names are nodes even where their values hardly repeat.
-MUSIC_WORDS = {
-    "artist",
-    "album",
-    "genre",
-    "composer",
-    "playlist",
-    "label",
-    "producer",
-    "writer",
-    "tag",
-}
+MUSIC_WORDS = {"artist", "album", "genre", "composer", "playlist", "label", "producer", "writer"}
 SEPARATORS = (";", "|", "\t", ", ", ",", "/", " & ")
 URL = r"^(\w+://|www\.)"
+FLAG = r"(?i)^(true|false|yes|no)$"
 MOST_DISTINCT = 0.5  # of the rows, for other text to count as a category
 FEW_VALUES = 20  # may coincide by chance
 LONGEST_NAME = 120  # characters, on average
@@ -50,6 +42,7 @@ class Proposal:
 class Column:
     header: str
     values: pa.Array  # of lists, the first
+    holds_lists: bool = False
     words: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -84,128 +77,119 @@ class Column:
     def is_date(self) -> bool:
         return self.words[-1] in DATE_WORDS and self.mostly(f"{YEAR}|{DATE_WITHOUT_CENTURY}")
 
+    @property
+    def is_release_date(self) -> bool:
+        return self.is_date and (self.words == ["date"] or bool(RELEASE_WORDS & set(self.words)))
+
+    @property
+    def is_row_key(self) -> bool:
+        return self.distinct > 0.9 * len(self.values)
+
+    @property
+    def is_category(self) -> bool:
+        repeats = self.distinct <= MOST_DISTINCT * len(self.values) or self.subject in MUSIC_WORDS
+        is_prose = pc.mean(pc.utf8_length(self.values)).as_py() > LONGEST_NAME
+        return repeats and not is_prose and not self.mostly(FLAG)
+
     def mirrors(self, other: "Column") -> bool:
         """Whether the two are the same key under different spellings."""
         pairs = len(np.unique(self.codes * len(self.codes) + other.codes))
         return pairs == self.codes.max() + 1 == other.codes.max() + 1
 
 
+@dataclass
+class Node:
+    """One entry of the mapping that is taking shape."""
+
+    key: Column
+    name: Column | None = None
+    scope: Column | None = None  # makes the key composite
+    date: Column | None = None
+
+    def as_options(self) -> dict[str, Any]:
+        key = [self.scope.header, self.key.header] if self.scope else self.key.header
+        others = {"name": self.name, "date": self.date}
+        return {"id": key} | {option: column.header for option, column in others.items() if column}
+
+
 def propose(sheets: dict[str, Sheet]) -> Proposal:
-    first, hints = next(iter(sheets.values())), list[str]()
-    if all(sheet.headers == first.headers for sheet in sheets.values()):
-        nodes = _propose_nodes(Sheet.stack(list(sheets.values())), "track", hints)
-        if len(nodes) < 2:
-            raise InputError(f"{first.source} has no two columns that could be nodes, so no links.")
-        return Proposal({"table": {"nodes": nodes}}, hints)
-    tables = {
-        name: _propose_nodes(
-            sheet, Column(name.split(".")[0], sheet.text(None)).subject or name, hints
-        )
-        for name, sheet in sheets.items()
-    }
-    return Proposal(
-        {"tables": {name: {"nodes": nodes} for name, nodes in tables.items() if nodes}}, hints
-    )
+    first = next(iter(sheets.values()))
+    is_one_table = all(sheet.headers == first.headers for sheet in sheets.values())
+    if is_one_table:
+        sheets = {"track": Sheet.stack(list(sheets.values()))}
+    tables, hints = {}, list[str]()
+    for name, sheet in sheets.items():
+        row_type = Column(name.split(".")[0], pa.nulls(0)).subject or name
+        if nodes := _propose_nodes(sheet, row_type):
+            tables[name] = {"nodes": {type_: node.as_options() for type_, node in nodes.items()}}
+            hints += _hints(nodes)
+    if not any(len(table["nodes"]) > 1 for table in tables.values()):
+        raise InputError(f"{first.source} has no two columns that could be nodes, so no links.")
+    return Proposal({"table": tables["track"]} if is_one_table else {"tables": tables}, hints)
 
 
-def _columns(sheet: Sheet) -> list[Column]:
+def _columns(sheet: Sheet) -> Iterator[Column]:
     """Without those that can be neither a key, a name nor a date."""
-    columns = []
-    for header, values in zip(
-        sheet.table.column_names, sheet.table[:SAMPLE_ROWS].columns, strict=True
-    ):
-        if is_list(values) and not pa.types.is_nested(values.type.value_type):
+    sample = sheet.table[:SAMPLE_ROWS]
+    for header, values in zip(sample.column_names, sample.columns, strict=True):
+        if lists := is_list(values):
             values = pc.list_element(pc.list_slice(values, 0, 1, return_fixed_size_list=True), 0)
-        if (
-            header.strip()
-            and not pa.types.is_nested(values.type)
-            and not pa.types.is_binary(values.type)
-        ):
-            column = Column(header, trimmed(values.cast(TEXT).combine_chunks()))
-            is_number = column.mostly(NUMBER) and not (
-                column.is_id or column.is_date or column.words[-1] in NAME_WORDS
-            )
-            if column.distinct > 1 and not is_number and not column.mostly(URL):
-                columns.append(column)
-    return columns
+        if not header.strip() or pa.types.is_nested(values.type) or values.type == pa.binary():
+            continue
+        column = Column(header, trimmed(values.cast(TEXT).combine_chunks()), lists)
+        may_be_digits = column.is_id or column.is_date or column.words[-1] in NAME_WORDS
+        is_measure = column.mostly(NUMBER) and not may_be_digits
+        if column.distinct > 1 and not is_measure and not column.mostly(URL):
+            yield column
 
 
-def _propose_nodes(sheet: Sheet, row_type: str, hints: list[str]) -> dict[str, dict[str, Any]]:
-    columns = _columns(sheet)
-    texts = [c for c in columns if not c.is_id and not c.is_date]
-    # The row's own node has the most values. Of equal keys, one that says what it is comes first.
-    ids = sorted(
-        (c for c in columns if c.is_id),
-        key=lambda c: (-c.distinct, c.words[-1] != "id", not c.subject),
-    )
-    nodes: dict[str, dict[str, Any]] = {}
-    keys: list[Column] = []
-    for key in ids:
-        type_ = key.subject or row_type
-        if type_ not in nodes and not any(
-            key.mirrors(other) and key.subject in (None, other.subject) for other in keys
-        ):
-            keys.append(key)
-            nodes[type_] = {"id": key.header}
-            names = [
-                c
-                for c in texts
-                if c.subject == type_ or (not c.subject and len(keys) == 1 and _is_row_key(key))
-            ]
-            if names:
-                nodes[type_]["name"] = names[0].header
-                texts = [c for c in texts if c not in names]
+def _propose_nodes(sheet: Sheet, row_type: str) -> dict[str, Node]:
+    """The row's own node comes first."""
+    columns = list(_columns(sheet))
+    texts = [column for column in columns if not column.is_id and not column.is_date]
+    nodes = _keyed_by_ids([column for column in columns if column.is_id], texts, row_type)
+    has_row_key = any(node.key.is_row_key for node in nodes.values())
 
-    title = next((c for c in texts if c.subject in (None, *TRACK_WORDS)), None)
-    for column in texts:
-        type_ = "_".join(column.words) if column.subject in nodes else column.subject or ""
-        repeats = column.distinct <= MOST_DISTINCT * len(column.values)
-        is_short = pc.mean(pc.utf8_length(column.values)).as_py() <= LONGEST_NAME
-        is_flag = column.mostly(r"(?i)^(true|false|yes|no)$")
-        if (
-            type_
-            and column is not title
-            and is_short
-            and not is_flag
-            and (repeats or type_ in MUSIC_WORDS)
-        ):
-            keys.append(column)
-            nodes[type_] = {"id": column.header}
+    unused = [column for column in texts if column.subject not in nodes]
+    title = next((column for column in unused if column.subject in (None, *TRACK_WORDS)), None)
+    for column in unused:
+        if column.subject and column is not title and column.is_category:
+            nodes.setdefault(column.subject, Node(column))
+    if title and not has_row_key:
+        nodes.setdefault(title.subject or row_type, Node(title))
+
     # Different artists give their albums and tracks the same titles.
-    artist = (
-        [nodes["artist"]["id"]]
-        if "artist" in nodes and not is_list(sheet.column(nodes["artist"]["id"]))
-        else []
-    )
-    album = nodes.get("album", {}).get("id")
-    if artist and any(c.header == album for c in texts):
-        nodes["album"] = {"id": [*artist, album], "name": album}
-    if title and (title.subject or row_type) not in nodes and not any(map(_is_row_key, ids)):
-        nodes = {
-            title.subject or row_type: {"id": [*artist, title.header], "name": title.header}
-        } | nodes
+    artist = nodes.get("artist")
+    for type_ in ("album", *TRACK_WORDS):
+        if artist and not artist.key.holds_lists and type_ in nodes and not nodes[type_].key.is_id:
+            nodes[type_].scope, nodes[type_].name = artist.key, nodes[type_].key
+    nodes = dict(sorted(nodes.items(), key=lambda item: item[0] not in (row_type, *TRACK_WORDS)))
+    for own in list(nodes.values())[:1]:
+        own.date = next((column for column in columns if column.is_release_date), None)
+    return nodes
 
-    own = next(
-        (type_ for type_ in nodes if type_ in (row_type, *TRACK_WORDS)), next(iter(nodes), None)
-    )
-    dates = [
-        c for c in columns if c.is_date and (RELEASE_WORDS & set(c.words) or c.words == ["date"])
-    ]
-    if own and dates:
-        nodes[own]["date"] = dates[0].header
-    hints.extend(hint for key in keys if (hint := _multi_valued_hint(key)))
-    for one, other in combinations(keys, 2):
-        shared = pc.sum(pc.is_in(pc.unique(one.values), other.values)).as_py()
-        if shared > 0.9 * max(one.distinct, other.distinct) > FEW_VALUES:
-            hints.append(
-                f"{one.header!r} and {other.header!r} hold the same values. If they name the same nodes, "
-                f"give the second `type: {one.subject or row_type}`."
+
+def _keyed_by_ids(ids: list[Column], texts: list[Column], row_type: str) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    # The row's own key has the most values. Of equal keys, one that says what it is comes first.
+    for key in sorted(ids, key=lambda c: (-c.distinct, c.words[-1] != "id", not c.subject)):
+        type_ = key.subject or row_type
+        is_copy = not key.subject and any(key.mirrors(node.key) for node in nodes.values())
+        if type_ not in nodes and not is_copy:
+            subjects = (type_, None) if key.is_row_key and not nodes else (type_,)
+            nodes[type_] = Node(key, next((c for c in texts if c.subject in subjects), None))
+    return nodes
+
+
+def _hints(nodes: dict[str, Node]) -> Iterator[str]:
+    yield from filter(None, (_multi_valued_hint(n.key) for n in nodes.values() if not n.scope))
+    for (type_, one), (other_type, other) in combinations(nodes.items(), 2):
+        shared = pc.sum(pc.is_in(pc.unique(one.key.values), other.key.values)).as_py()
+        if shared > 0.9 * max(one.key.distinct, other.key.distinct) > FEW_VALUES:
+            yield (
+                f"{one.key.header!r} and {other.key.header!r} hold the same values. If they name the "
+                f"same nodes, give {other_type} `type: {type_}`."
             )
-    return {own: nodes[own]} | nodes if own else {}
-
-
-def _is_row_key(column: Column) -> bool:
-    return column.distinct > 0.9 * len(column.values)
 
 
 def _multi_valued_hint(column: Column) -> str | None:
