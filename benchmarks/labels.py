@@ -132,7 +132,7 @@ def workers(load, count=512):
     table.add("threads", one, two, one / two)
     times = []
     for size in (1, 2):
-        with connect(size) as cluster:
+        with connect(size, cpus_each=1) as cluster:
             efficiency_labels(graph, 64, runtime=Runtime(cluster))  # starts the workers
             times.append(seconds(on(cluster)))
     table.add("Ray", *times, times[0] / times[1])

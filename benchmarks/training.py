@@ -47,7 +47,7 @@ def plain_epoch(load, layers=4, fanout=3):
     """Plain GATv2, sampling included. It needs pyg-lib. PyG is timed as it is usually written, on
     the whole sampled subgraph, and with each layer trimmed to the hops that it needs.
     """
-    table = Table("graph", "width", "ours (s)", "PyG (s)", "PyG, trimmed (s)", "against the faster")
+    table = Table("graph", "width", "ours (s)", "against PyG", "against trimmed")
     for (name, target), width in product(TASKS.items(), HEADS):
         graph = load(name)
         seeds, x = graph.of_types(target), torch.randn(len(graph), width)
@@ -56,8 +56,8 @@ def plain_epoch(load, layers=4, fanout=3):
             *_pyg_epochs(graph, seeds, x, layers, fanout),
         )
         ours, *theirs = side_by_side(dict(enumerate(runs)), 5).values()
-        table.add(name, width, ours, *theirs, min(theirs) / ours)
-    table.geometric_means("against the faster")
+        table.add(name, width, ours, *(time / ours for time in theirs))
+    table.geometric_means("against PyG", "against trimmed")
 
 
 def _learner(kind, width, layers):

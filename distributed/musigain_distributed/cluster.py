@@ -19,17 +19,20 @@ PROMPT = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}
 
 
 @contextmanager
-def connect(workers: int, address: str | None = None) -> Iterator["RayWorkers"]:
-    """`workers` workers on the cluster at `address` or RAY_ADDRESS, or else on an embedded one."""
+def connect(
+    workers: int, address: str | None = None, cpus_each: int | None = None
+) -> Iterator["RayWorkers"]:
+    """`workers` workers on the cluster at `address` or RAY_ADDRESS, or else on an embedded one.
+
+    By default they share all of this machine's cores, but take one CPU each of a cluster.
+    """
     address = address or os.environ.get("RAY_ADDRESS")
+    cpus_each = cpus_each or (1 if address else max(1, usable_cores() // workers))
+    needed = workers * cpus_each
     with ExitStack() as stack:
         stack.enter_context(environment(PROMPT))
         # Ray's CPUs are only a count, so more workers than cores simply share them.
-        private = (
-            None
-            if address
-            else stack.enter_context(embedded_ray(max(workers, usable_cores()), **QUIET))
-        )
+        private = None if address else stack.enter_context(embedded_ray(needed, **QUIET))
         import ray
 
         from musigain_distributed.tasks import RayWorkers
@@ -41,9 +44,6 @@ def connect(workers: int, address: str | None = None) -> Iterator["RayWorkers"]:
                 raise InputError(f"Cannot reach a Ray cluster at {address}: {error}") from None
         resources = ray.cluster_resources()
         cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-        if workers > cpus:
-            raise InputError(
-                f"{workers} workers need {workers} CPUs, but the cluster has {cpus}. Lower --workers."
-            )
-        # A shared cluster is asked for no more than a CPU for each worker.
-        yield RayWorkers(workers, cpus // workers if private else 1, min(workers, gpus), private)
+        if needed > cpus:
+            raise InputError(f"{workers} workers need {needed} CPUs, but the cluster has {cpus}.")
+        yield RayWorkers(workers, cpus_each, min(workers, gpus), private)

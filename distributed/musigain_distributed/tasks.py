@@ -25,6 +25,10 @@ class RayWorkers(Workers):
     private_folder: Path | None  # where Ray is embedded
     runs_torch: bool = False
 
+    @property
+    def cpus(self) -> int:
+        return self.count * self.cpus_each
+
     def for_torch(self) -> "RayWorkers":
         return replace(self, runs_torch=True)
 

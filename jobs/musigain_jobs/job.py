@@ -23,6 +23,7 @@ Part = TypeVar("Part", Settings, ReadOptions)
 class Cluster(Section):
     workers: int | None = within(None, 1)  # null runs the job in one process
     address: str | None = None
+    cpus_per_worker: int | None = within(None, 1)
     partitions: int | None = within(None, 1, 1024)  # by default, a multiple of the workers
 
 

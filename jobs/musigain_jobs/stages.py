@@ -55,7 +55,7 @@ def start_workers(cluster: Cluster) -> Iterator[Workers]:
     from musigain_distributed.cluster import connect
 
     log.info("Connecting to Ray ...")
-    with connect(cluster.workers or 1, cluster.address) as workers:
+    with connect(cluster.workers or 1, cluster.address, cluster.cpus_per_worker) as workers:
         yield workers
 
 

@@ -20,6 +20,10 @@ class Workers(ABC):
 
     count: int
 
+    @property
+    def cpus(self) -> int:
+        return self.count
+
     @abstractmethod
     def for_torch(self) -> "Workers":
         """The same workers, arranged for tasks that use several threads or a GPU each."""
@@ -42,7 +46,7 @@ class Workers(ABC):
         running: deque[Handle] = deque()
         for block in blocks:
             running.extend(self.submit(function, shared, block))
-            if len(running) > 2 * self.count:
+            if len(running) > 2 * self.cpus:
                 yield self.get(running.popleft())
         while running:
             yield self.get(running.popleft())
