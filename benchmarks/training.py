@@ -235,9 +235,7 @@ def _again(module, call):
     return run
 
 
-def skipping(
-    load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "user"), ("rock", "relation"))
-):
+def skipping(load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "user"))):
     """Scoring with a `deep` model, with skipping on and off. Δ³'s cost is charged to layers 5-6."""
     saved = "saved in layers 5-6", "÷ share skipped", "saved in all"
     table = Table("graph", "share skipped", *saved, "top-5% accuracy", "trained without skipping")

@@ -35,19 +35,20 @@ class Block(NamedTuple):
         edges = int(self.indptr[rows])
         return Block(self.indptr[: rows + 1], self.indices[:edges], self.edge_type[:edges])
 
-    def select(self, rows: Tensor, sources: int) -> tuple["Block", Tensor]:
-        """The block of these rows alone, and the sources that it still needs."""
-        count = self.indptr[rows + 1] - self.indptr[rows]
+    def select(self, rows: Tensor, sources: Tensor) -> tuple["Block", Tensor]:
+        """The block of these rows alone, and the sources that it points at."""
+        start = self.indptr.index_select(0, rows)
+        count = self.indptr.index_select(0, rows + 1) - start
         indptr = torch.cat([count.new_zeros(1), count.cumsum(0)])
-        shift = (self.indptr[rows] - indptr[:-1]).repeat_interleave(count)
-        edges = torch.arange(len(shift), device=rows.device) + shift
-        indices = self.indices[edges].long()
-        is_needed = torch.zeros(sources, dtype=torch.bool, device=rows.device).index_fill_(
-            0, indices, True
-        )
-        keep = None if self.keep is None else self.keep[edges]
-        block = Block(indptr, (is_needed.cumsum(0) - 1)[indices], self.edge_type[edges], keep)
-        return block, is_needed.nonzero().flatten()
+        edges = (start - indptr[:-1]).repeat_interleave(count)
+        edges += torch.arange(len(edges), device=rows.device)
+        indices, edge_type = (t.index_select(0, edges) for t in (self.indices, self.edge_type))
+        keep = None if self.keep is None else self.keep.index_select(0, edges)
+        # Picking a source out costs half as much as projecting it, so it pays only for a few.
+        if 2 * len(edges) < len(sources):
+            sources = sources.index_select(0, indices)
+            indices = torch.arange(len(edges), device=rows.device)
+        return Block(indptr, indices, edge_type, keep), sources
 
 
 class NodeInputs(NamedTuple):

@@ -138,9 +138,9 @@ class Network(nn.Module):
             before = state.h
             h = after = self.layers[layer](sources, before, state.inputs, block)
         else:
-            block, needed = block.select(moving.rows, len(sources))
+            block, sources = block.select(moving.rows, sources)
             before, inputs = state.h.index_select(0, moving.rows), state.inputs.take(moving.rows)
-            after = self.layers[layer](sources.index_select(0, needed), before, inputs, block)
+            after = self.layers[layer](sources, before, inputs, block)
             after = before.lerp(after, moving.pace[:, None])
             h = state.h.clone() if torch.is_grad_enabled() else state.h
             h.index_copy_(0, moving.rows, after)

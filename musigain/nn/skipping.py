@@ -8,7 +8,7 @@ from torch import Tensor
 FIRST_LAYER = 4  # after which a node may stop
 # Just above the threshold a node's updates fade in, so that rounding cannot make its score jump.
 FADE = 0.05
-CHUNK = 4096  # rows, so that Δ³'s temporaries stay in cache
+CHUNK = 2048  # rows, so that Δ³'s temporaries stay in cache
 
 
 def third_difference(oldest: Tensor, older: Tensor, old: Tensor, new: Tensor) -> Tensor:
@@ -17,8 +17,8 @@ def third_difference(oldest: Tensor, older: Tensor, old: Tensor, new: Tensor) ->
 
 
 def threshold(lowest: Tensor, highest: Tensor, alpha: float) -> Tensor:
-    """Eq. 24."""
-    return alpha * (highest - lowest).clamp(min=0)
+    """Eq. 24, counted from the lowest Δ³. Counted from 0, it lies below every node's."""
+    return torch.where(highest > lowest, lowest + alpha * (highest - lowest), 0)
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,13 @@ class Moving:
     change: Tensor | None = None  # Δ³, where skipping is about to be decided
 
     def _take(self, which: Tensor | slice) -> "Moving":
+        def pick(values: Tensor) -> Tensor:
+            return values[which] if isinstance(which, slice) else values.index_select(0, which)
+
         rows, pace, change = (
-            None if t is None else t[which] for t in (self.rows, self.pace, self.change)
+            t if t is None else pick(t) for t in (self.rows, self.pace, self.change)
         )
-        return Moving(rows, pace, tuple(h[which] for h in self.earlier), change)
+        return Moving(rows, pace, tuple(map(pick, self.earlier)), change)
 
     def first(self, nodes: int) -> "Moving":
         return self._take(slice(nodes if self.rows is None else int((self.rows < nodes).sum())))

@@ -62,9 +62,9 @@ def names_ends(headers: Sequence[str]) -> bool:
 
 def without_comments(edges: Sheet) -> Sheet:
     """In a text file, a comment may have just as many cells as an edge."""
-    if not edges.is_text:
-        return edges
     first = edges.table.column(0)
+    if not edges.is_text or (pc.min(first).as_py() or "") > "&":  # both marks sort before it
+        return edges
     marks = (
         test(first, text)
         for mark in "#%"
