@@ -23,7 +23,7 @@ def threshold(lowest: Tensor, highest: Tensor, alpha: float) -> Tensor:
 
 @dataclass(frozen=True)
 class Moving:
-    """The nodes that have not settled. Nothing is kept, or computed, for the others."""
+    """The nodes that have not settled. Nothing is kept for the others."""
 
     rows: Tensor | None = None  # ascending; None while that is all of them
     pace: Tensor | None = None  # the share of an update that each one takes
