@@ -15,6 +15,7 @@ from musigain.kernels.digraf.op import digraf
 from musigain.kernels.gatv2.op import gatv2
 from musigain.nn import GATv2Conv
 from musigain.sampling import Sampler
+from musigain.settings import NetworkSettings
 
 GRAPHS = ["spotify-tracks", "lastfm-hetrec", "jazz"]
 HEADS = {64: 4, 256: 8}
@@ -36,7 +37,7 @@ def cases(load, graphs):
         nodes = len(graph.indptr) - 1
         yield f"{name}, whole", nodes, *(torch.tensor(a, device=DEVICE).long() for a in graph[:2])
         seeds = np.random.default_rng(0).choice(nodes, SEEDS, replace=False)
-        sample = Sampler(graph, FANOUT, HOPS)(seeds, np.uint64(0), DEVICE)
+        sample = Sampler(graph, FANOUT, NetworkSettings(layers=HOPS))(seeds, np.uint64(0), DEVICE)
         yield f"{name}, block", len(sample.nodes), *sample.blocks[0][:2]
 
 

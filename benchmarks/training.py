@@ -24,7 +24,7 @@ from musigain.kernels import deformable, digraf
 from musigain.nn import GATv2Conv
 from musigain.readers.sheet import Sheet
 from musigain.sampling import Sampler
-from musigain.settings import preset_settings
+from musigain.settings import NetworkSettings, preset_settings
 from musigain.training.batches import Batches
 from musigain.training.fitting import prepare
 from musigain.training.loop import new_network, new_optimiser, take_step
@@ -74,7 +74,10 @@ def _learner(kind, width, layers):
 
 def _our_epoch(graph, seeds, x, layers, fanout):
     convs, learn = _learner(GATv2Conv, x.shape[1], layers)
-    sampler, random = Sampler(with_self_loops(graph), fanout, layers), np.random.default_rng(0)
+    sampler, random = (
+        Sampler(with_self_loops(graph), fanout, NetworkSettings(layers=layers)),
+        np.random.default_rng(0),
+    )
 
     def draw(_, batch):
         nodes, blocks = sampler(batch, np.uint64(random.integers(2**63)), DEVICE)
@@ -124,7 +127,7 @@ class PygLayer(nn.Module):
 
     def __init__(self, layer):
         super().__init__()
-        ours, self.activation = layer.conv, layer.activation
+        ours, self.activation = layer.conv.gatv2, layer.digraf
         self.conv = torch_geometric.nn.GATv2Conv(
             ours.in_channels, ours.out_channels, ours.heads, add_self_loops=False
         )
@@ -187,8 +190,8 @@ def shares(load, name="spotify-tracks"):
     for preset in ("paper", "default"):
         problem = prepared_for(load(name), TASKS[name], preset).problem
         network = new_network(problem)
-        parts = {network.lst: "LST"} | {layer.conv: "GATv2" for layer in network.layers}
-        parts |= {layer.activation: "DiGRAF" for layer in network.layers}
+        parts = {network.lst: "LST"} | {layer.conv.gatv2: "GATv2" for layer in network.layers}
+        parts |= {layer.digraf: "DiGRAF" for layer in network.layers}
         batch, optimiser = (
             Batches(problem, Team(), DEVICE).at(0),
             new_optimiser(network, problem.settings.training),

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from musigain.comparison import compare
     from musigain.errors import InputError
     from musigain.export import attach, write_graphml
     from musigain.generation.catalogue import generate
@@ -11,19 +12,26 @@ if TYPE_CHECKING:
     from musigain.inspection import inspect
     from musigain.labelling import label
     from musigain.model import Model, load_model
+    from musigain.newcomers.snapshot import Snapshot, load_snapshot, take_snapshot
     from musigain.readers.catalogue import read_graph
     from musigain.training.fitting import train
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Graph",
     "InputError",
     "Model",
+    "Snapshot",
     "attach",
+    "compare",
     "generate",
     "inspect",
     "label",
     "load_model",
+    "load_snapshot",
     "read_graph",
+    "take_snapshot",
     "train",
     "write_graphml",
 ]
@@ -33,12 +41,16 @@ _HOMES = {
     "Graph": "graph",
     "InputError": "errors",
     "Model": "model",
+    "Snapshot": "newcomers.snapshot",
     "attach": "export",
+    "compare": "comparison",
     "generate": "generation.catalogue",
     "inspect": "inspection",
     "label": "labelling",
     "load_model": "model",
+    "load_snapshot": "newcomers.snapshot",
     "read_graph": "readers.catalogue",
+    "take_snapshot": "newcomers.snapshot",
     "train": "training.fitting",
     "write_graphml": "export",
 }

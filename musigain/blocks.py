@@ -9,6 +9,7 @@ from torch import Tensor
 from musigain_labels.compiled import Array
 
 SELF_LOOP, UNKNOWN = 0, 1  # edge types; those of the vocabulary follow
+MOST_PINNED = 1 << 26  # bytes
 
 
 class Messages(NamedTuple):
@@ -68,9 +69,11 @@ class NodeInputs(NamedTuple):
 
 def as_tensor(array: Array, device: torch.device) -> Tensor:
     # Torch would write into a read-only array, which may be shared with other processes.
-    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(
-        device, non_blocking=True
-    )
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    # Only from pinned memory does a copy overlap with the GPU's work. Torch never unpins, though.
+    if device.type == "cuda" and tensor.nbytes <= MOST_PINNED:
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
 
 
 def default_device() -> torch.device:

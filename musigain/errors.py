@@ -1,4 +1,4 @@
-"""Faults that are the user's to fix."""
+"""Endings that get a message instead of a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """A fault in a catalogue, an option or a path. The message says what to do about it."""
+
+
+class JobError(RuntimeError):
+    """A failure that is no fault of the input, such as a cluster that lost its nodes."""
+
+
+class RefusedError(Exception):
+    """Publishing would mislead."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> InputError:

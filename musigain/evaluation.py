@@ -3,9 +3,11 @@
 import numpy as np
 
 from musigain_labels.compiled import Array
-from musigain_labels.ranks import percentile, rank, top_size
+from musigain_labels.ranks import TOP_SHARE, percentile, rank, top_size
 
 TOP_PERCENTS = (1, 3, 5, 10, 20)
+LOW_DEGREE = 4
+DEGREE_BINS = (0, 2, 3, 5, 10, 20, 50)
 
 
 def best_first(score: Array, id_hash: Array) -> Array:
@@ -13,7 +15,7 @@ def best_first(score: Array, id_hash: Array) -> Array:
     return np.lexsort((id_hash, rank(score)))
 
 
-def top_accuracy(score: Array, label: Array, id_hash: Array, share: float = 0.05) -> float:
+def top_accuracy(score: Array, label: Array, id_hash: Array, share: float = TOP_SHARE) -> float:
     """Eq. 35. A pick counts if its label ties with the last one that belongs in the top."""
     size = top_size(len(label), share)
     return float(np.mean(rank(label)[best_first(score, id_hash)[:size]] <= size))
@@ -32,11 +34,30 @@ def spearman(score: Array, label: Array) -> float | None:
     return float(a @ b / spread) if spread else None
 
 
-def evaluate(score: Array, label: Array, id_hash: Array) -> dict[str, float | None]:
+def bridges_found(score: Array, label: Array, id_hash: Array, degree: Array) -> float | None:
+    """The share of the true top's nodes of low degree that reach the top by score (§6.6)."""
+    size = top_size(len(label), TOP_SHARE)
+    # Of nodes that tie across the boundary, none has to be found.
+    is_bridge = (len(label) + 1 - rank(-label) <= size) & (degree > 1) & (degree <= LOW_DEGREE)
+    found = is_bridge[best_first(score, id_hash)[:size]].sum()
+    return float(found / is_bridge.sum()) if is_bridge.any() else None
+
+
+def rank_error_by_degree(score: Array, label: Array, degree: Array) -> list[float | None]:
+    """The mean distance between the two percentiles, from each of DEGREE_BINS up to the next."""
+    error, bins = (
+        np.abs(percentile(score) - percentile(label)),
+        np.digitize(degree, DEGREE_BINS[1:]),
+    )
+    return [float(error[bins == b].mean()) if b in bins else None for b in range(len(DEGREE_BINS))]
+
+
+def evaluate(score: Array, label: Array, id_hash: Array, degree: Array) -> dict[str, float | None]:
     """Every measure, for nodes of one type. One that is undefined is None."""
     accuracies = {f"top_{k}": top_accuracy(score, label, id_hash, k / 100) for k in TOP_PERCENTS}
     return {
         **accuracies,
         "ndcg_10": ndcg(score, label, id_hash),
         "spearman": spearman(score, label),
+        "bridges_found": bridges_found(score, label, id_hash, degree),
     }

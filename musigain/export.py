@@ -1,5 +1,6 @@
-"""Labels and scores back onto the objects that a graph came from, and out to Gephi."""
+"""Labels and scores back onto the objects that a graph came from, and out to Gephi and spreadsheets."""
 
+import codecs
 import io
 import re
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from musigain.errors import InputError
 from musigain.graph import Graph, Names, as_tuple
@@ -15,6 +17,7 @@ from musigain.storage import Location, PathLike
 
 IDENTITY = ("id", "type", "name", "source_id")
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+FORMULA = r"^([=+\-@\t\r])"
 
 
 def attach(results: pa.Table, graph: Any, columns: Names = (), prefix: str = "musigain_") -> None:
@@ -59,9 +62,11 @@ def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) ->
     whole, identity = nx.MultiGraph(), pa.table(graph.identify(np.arange(len(graph))))
     ids = identity["id"].to_pylist()
     for row in identity.to_pylist():
-        whole.add_node(row["id"], label=_legal(row["name"] or row["id"]), type=_legal(row["type"]))
+        whole.add_node(
+            row["id"], label=legal_in_xml(row["name"] or row["id"]), type=legal_in_xml(row["type"])
+        )
     src, dst, types = graph.edges
-    relations = [{"relation": _legal(name)} for name in types.names]
+    relations = [{"relation": legal_in_xml(name)} for name in types.names]
     # Keys become the edges' ids, which Gephi needs to be distinct.
     whole.add_edges_from(
         (ids[a], ids[b], key, relations[code])
@@ -69,9 +74,21 @@ def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) ->
     )
     attach(results, whole)
     sink = io.BytesIO()
-    nx.write_graphml(nx.relabel_nodes(whole, _legal), sink, named_key_ids=True)
+    nx.write_graphml(nx.relabel_nodes(whole, legal_in_xml), sink, named_key_ids=True)
     Location.of(path).write(sink.getvalue())
 
 
-def _legal(text: str) -> str:
+def legal_in_xml(text: str) -> str:
     return NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_csv(table: pa.Table) -> bytes:
+    """For spreadsheets: marked as UTF-8, and with an apostrophe before text that they would run."""
+
+    def inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+        return pc.replace_substring_regex(column, FORMULA, r"'\1") if is_text else column
+
+    sink = io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(list(map(inert, table.columns)), table.column_names), sink)
+    return codecs.BOM_UTF8 + sink.getvalue()

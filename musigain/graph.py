@@ -162,6 +162,11 @@ class Graph:
             columns["source_id"] = rows["source_id"]
         return columns
 
+    def called(self, nodes: Array) -> list[str]:
+        """Names, or ids where there are none."""
+        rows = self.nodes.take(nodes)
+        return pc.coalesce(rows["name"], rows["id"]).to_pylist()
+
     def match(self, names: Names) -> tuple[Array, Array]:
         """Masks of the nodes and the edges that ids, node types and edge types stand for."""
         nodes, edges = np.zeros(len(self), bool), np.zeros(len(self.edges.src), bool)
@@ -175,7 +180,9 @@ class Graph:
                 edges |= self.edges.types.codes == self.edges.types.names.index(name)
         return nodes, edges
 
-    def _meaning(self, text: str) -> tuple[str, str]:
+    def meanings(self, text: str) -> list[tuple[str, str]]:
+        """Whichever of an id, a node type and an edge type the text is, and the name itself."""
+
         def has(kind: str, name: str) -> bool:
             if kind == "id":
                 return bool(self.find([name])[0] >= 0)
@@ -184,16 +191,19 @@ class Graph:
         kinds = ("id", "node-type", "edge-type")
         prefix, _, rest = text.partition(":")
         if prefix in kinds and has(prefix, rest):
-            return prefix, rest
-        meanings = [kind for kind in kinds if has(kind, text)]
+            return [(prefix, rest)]
+        return [(kind, text) for kind in kinds if has(kind, text)]
+
+    def _meaning(self, text: str) -> tuple[str, str]:
+        meanings = self.meanings(text)
         if len(meanings) > 1:
-            choices = " or ".join(repr(f"{kind}:{text}") for kind in meanings)
+            choices = " or ".join(repr(f"{kind}:{text}") for kind, _ in meanings)
             raise InputError(f"{text!r} has several meanings in this catalogue. Write {choices}.")
         if not meanings:
             named = self.nodes.filter(pc.equal(self.nodes["name"], text))["id"][:5].to_pylist()
             known = named or self.node_types.names + self.edges.types.names
             raise unknown("node id, node type or edge type", text, known)
-        return meanings[0], text
+        return meanings[0]
 
     def exclude(self, names: Names) -> "Graph":
         """The graph without these nodes, node types and edge types."""

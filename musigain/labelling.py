@@ -28,19 +28,22 @@ def label(
     target: Names | None = None,
     *,
     hide: Names = (),
+    settle: Names | None = None,
     seed: int = 0,
     runtime: Runtime | None = None,
     **options: Any,
 ) -> pa.Table:
     """Label the nodes of the `target` types (by default, all), best first within each type.
 
+    Sampling goes on until the top of the `settle` types is settled: by default, of all targets.
     The options are those of `LabelSettings`: `metric`, `sources`, `order` and `weights`.
     """
     settings = LabelSettings().updated(options)
     nodes = ranked_nodes(graph, target, hide)
     types = graph.node_types.codes[nodes]
-    by_type = np.argsort(types, kind="stable")
-    groups = np.split(nodes[by_type], np.flatnonzero(np.diff(types[by_type])) + 1)
+    watched = ranked_nodes(graph, settle, hide) if settle else nodes
+    watched = watched[np.argsort(graph.node_types.codes[watched], kind="stable")]
+    groups = np.split(watched, np.flatnonzero(np.diff(graph.node_types.codes[watched])) + 1)
     labels = _compute(graph, settings.metric, settings, groups, seed, runtime or Runtime())
     log.info(labels.summary)
 
@@ -67,6 +70,13 @@ def ranked_nodes(graph: Graph, target: Names | None, hide: Names) -> Array:
     if hidden[nodes].all():
         raise InputError("Every target is hidden, so there is nothing to rank.")
     return nodes[~hidden[nodes]]
+
+
+def by_node(graph: Graph, results: pa.Table, column: str) -> Array:
+    """A column of this graph's labels or scores, with NaN for the nodes that have no row."""
+    values = np.full(len(graph), np.nan)
+    values[graph.find(results["id"])] = results[column].to_numpy()
+    return values
 
 
 def describe(table: pa.Table, **facts: Any) -> pa.Table:

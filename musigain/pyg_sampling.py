@@ -12,6 +12,7 @@ from torch_geometric.loader import NeighborLoader
 from musigain.blocks import Messages
 from musigain.errors import InputError
 from musigain.sampling import Drawn, Sampler
+from musigain.settings import NetworkSettings
 from musigain_labels.compiled import Array
 
 
@@ -23,10 +24,8 @@ def require_back_end() -> None:
 
 
 class PygSampler(Sampler):
-    def __init__(
-        self, graph: Messages, fanout: int, layers: int, dropout: float = 0, heads: int = 1
-    ) -> None:
-        super().__init__(graph, fanout, layers, dropout, heads)
+    def __init__(self, graph: Messages, fanout: int, network: NetworkSettings) -> None:
+        super().__init__(graph, fanout, network)
         nodes = len(graph.indptr) - 1
         self._edges = np.delete(
             np.arange(len(graph.indices)), graph.indptr[:-1]
@@ -35,7 +34,7 @@ class PygSampler(Sampler):
         data = Data(
             edge_index=torch.tensor(np.stack([graph.indices[self._edges], rows])), num_nodes=nodes
         )
-        self._loader = NeighborLoader(data, [fanout] * layers, is_sorted=True)
+        self._loader = NeighborLoader(data, [fanout] * network.layers, is_sorted=True)
 
     def _draw(self, seeds: Array, key: np.uint64) -> Drawn:
         if len(seeds) == 0:

@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from musigain.blocks import Block, Messages, as_tensor
+from musigain.blocks import SELF_LOOP, Block, Messages, as_tensor
 from musigain.kernels.linear import ROUND_ROWS
+from musigain.settings import NetworkSettings
 from musigain_labels.compiled import Array, frozen, i64, kernel
 from musigain_labels.hashing import mix
 
 # Rounds a frontier's size up, so that torch meets the same few shapes again and reuses its plans and
 # its memory. A filler has no edges and is nobody's neighbour.
 FILLER = -1
-DROPOUT_STREAM = -1
+DROP_EDGE_STREAM, DROPOUT_STREAM = -1, -2  # the counters from 0 up draw edges
 
 
 class Drawn(NamedTuple):
@@ -36,23 +37,26 @@ class Sample(NamedTuple):
 class Sampler:
     """Draws one sample at a time, in time that does not depend on the size of hubs or the graph."""
 
-    def __init__(
-        self, graph: Messages, fanout: int, layers: int, dropout: float = 0, heads: int = 1
-    ) -> None:
+    def __init__(self, graph: Messages, fanout: int, network: NetworkSettings) -> None:
         self._graph = Messages(*map(frozen, graph))
-        self._fanout, self._layers, self._dropout, self._heads = fanout, layers, dropout, heads
+        self._fanout, self._layers, self._network = fanout, network.layers, network
         self._place = np.full(len(graph.indptr) - 1, -1, np.int32)  # of each node in the sample
 
     def __call__(self, seeds: Array, key: np.uint64, device: torch.device) -> Sample:
         """`seeds` must be distinct."""
         nodes, rows, indptr, edges, indices = self._draw(seeds.astype(np.int64), key)
+        network = self._network
+        if network.drop_edge:
+            kept = _survivors(edges, 1, network.drop_edge, key, DROP_EDGE_STREAM)[:, 0] > 0
+            kept |= self._graph.edge_type[edges] == SELF_LOOP
+            indptr, edges, indices = np.append(0, kept.cumsum())[indptr], edges[kept], indices[kept]
         arrays = indptr, indices, self._graph.edge_type[edges].astype(np.int64)
         widest, blocks = [as_tensor(array, device) for array in arrays], []
         for layer, count in enumerate(reversed(rows)):
             used, keep = indptr[count], None
-            if self._dropout:
-                factors = np.empty((used, self._heads), np.float32)
-                _drop(edges, self._dropout, np.uint64(mix(key, DROPOUT_STREAM - layer)), factors)
+            if network.dropout:
+                stream = DROPOUT_STREAM - layer
+                factors = _survivors(edges[:used], network.heads, network.dropout, key, stream)
                 keep = as_tensor(factors, device)
             blocks.append(Block(widest[0][: count + 1], widest[1][:used], widest[2][:used], keep))
         return Sample(nodes, blocks)
@@ -118,6 +122,13 @@ def _renumber(indices: Array, place: Array, nodes: Array, known: int) -> int:
         nodes[known] = FILLER
         known += 1
     return known
+
+
+def _survivors(edges: Array, heads: int, rate: float, key: np.uint64, stream: int) -> Array:
+    """[edges, heads]: 0 where dropped, and elsewhere the factor that makes up for it."""
+    factors = np.empty((len(edges), heads), np.float32)
+    _drop(edges, rate, np.uint64(mix(key, stream)), factors)
+    return factors
 
 
 @kernel

@@ -86,6 +86,7 @@ class FeatureSettings(Section):
     groups: str | tuple[str, ...] = get_args(FeatureGroup)
     # Probes are the labels' own estimator, so more would buy accuracy without any learning.
     probes: int = within(64, 2, 64)
+    landmarks: bool = True  # each probe's distance, which ties the model to its catalogue
     name_buckets: int = within(16, 1, 1024)  # for the hashed character trigrams of a name
 
     def __post_init__(self) -> None:
@@ -103,14 +104,19 @@ class NetworkSettings(Section):
     width: int = within(64, 1, 2048)  # d
     heads: int = within(4, 1, 64)
     layers: int = within(5, 1, 64)
+    embedding: Literal["lst", "linear", "mlp"] = "lst"
+    convolution: Literal["gatv2", "sage", "gin", "gcnii", "han", "rgcn", "meirec", "geni"] = "gatv2"
+    activation: Literal["digraf", "relu", "leaky_relu", "gelu", "sigmoid", "none"] = "digraf"
     grid: int = within(2, 1, 8)  # LST's S
     channels: int = within(16, 4, 256)  # LST's c
     residual: bool = True
     edge_types: bool = True  # an embedding of each edge's type enters its attention
     dropout: float = within(0.0, 0, 0.9)  # of attention weights
+    drop_edge: float = within(0.0, 0, 0.9)  # the share of sampled edges that a step leaves out
+    pair_norm: bool = False
     skip_alpha: float = within(0.3, 0, 1)  # α of Eq. 24; 0 turns skipping off
     skip_beta: float = within(0.0, 0)  # a node's threshold is τ / (1 + β / degree)
-    memory_slots: int = within(4, 1, 256)  # K
+    memory_slots: int = within(4, 0, 256)  # K; 0 turns the memory off
     multi_scale: bool = True  # the head also reads the earlier layers
     head: tuple[int, ...] = (256, 128)
 
@@ -120,25 +126,36 @@ class NetworkSettings(Section):
             raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
         if self.channels % 4:
             raise InputError(f"channels must be a multiple of 4, not {self.channels}.")
-        if min(self.head, default=0) < 1:
-            raise InputError("head must list at least one layer width, each at least 1.")
+        if min(self.head, default=1) < 1:
+            raise InputError("Every width in head must be at least 1.")
+
+    @property
+    def pools_its_batch(self) -> bool:
+        """Whether a layer takes means over all its nodes, which must then be scored together."""
+        return self.pair_norm or self.convolution == "han"
 
 
 @dataclass(frozen=True)
 class TrainingSettings(Section):
-    epochs: int = within(60, 1)
+    epochs: int = within(30, 1)
     patience: int = within(20, 1)  # epochs without a better validation result
     batch: int = within(256, 2, 16384)  # seeds in a step, over all workers
-    steps_per_epoch: int | None = within(16, 1)  # a cap; null passes over every training node
+    steps_per_epoch: int | None = within(16, 1)  # null makes an epoch one pass
+    focus: float = within(
+        0.4, 0.01, 1
+    )  # the share of training nodes in a pass, drawn towards the top
+    other_types: bool = True  # also learn from the efficiency labels of nodes that are no targets
     fanout: int = within(3, 1, 1024)  # neighbours sampled for each node in each layer
     sampler: Literal["own", "pyg"] = "own"  # or PyG's NeighborLoader
     learning_rate: float = within(3e-3, 0, 1)
     schedule: Literal["constant", "cosine"] = "cosine"
     weight_decay: float = within(5e-4, 0)
     margin: float = within(0.5, 0)  # m of Eq. 31
+    pointwise: float = within(0.3, 0)  # the weight of each score's own error
     listwise: float = within(1.0, 0)  # β of Eq. 34
     classification: float = within(0.1, 0)  # λ
     head_l2: float = within(0.0, 0)  # γ
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: mixed, on a GPU that can
     validation: float = within(0.1, 0.001, 0.9)  # shares of the labelled targets
     test: float = within(0.1, 0, 0.9)
 
@@ -179,7 +196,10 @@ PRESETS: dict[str, dict[str, Any]] = {
             "patience": 20,
             "batch": 256,
             "steps_per_epoch": None,
+            "focus": 1,
+            "other_types": False,
             "fanout": 3,
+            "pointwise": 0,
             "learning_rate": 1e-3,
             "schedule": "constant",
         },
@@ -188,7 +208,40 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def preset_settings(name: str) -> Settings:
-    if name not in PRESETS:
-        raise unknown("preset", name, PRESETS)
-    return Settings().updated(PRESETS[name])
+# The baselines of §5.3 and §7.1 keep the preset's width, residual connections and head.
+PLAIN = {
+    "layers": 4,
+    "embedding": "linear",
+    "activation": "relu",
+    "edge_types": False,
+    "skip_alpha": 0,
+    "memory_slots": 0,
+    "multi_scale": False,
+}
+SCORES = PLAIN | {"convolution": "geni", "activation": "none", "residual": False, "head": ()}
+ENCODERS: dict[str, dict[str, Any]] = {
+    "musigain": {},
+    "gcnii": PLAIN | {"convolution": "gcnii", "residual": False},  # it has its own
+    "graphsage": PLAIN | {"convolution": "sage"},
+    "gin": PLAIN | {"convolution": "gin"},
+    "gatv2": PLAIN,
+    "gatv2-deep": PLAIN | {"layers": 6},
+    "gatv2-pairnorm": PLAIN | {"pair_norm": True},
+    "gatv2-dropedge": PLAIN | {"drop_edge": 0.2},
+    "han": PLAIN | {"convolution": "han", "layers": 2},
+    "r-gcn": PLAIN | {"convolution": "rgcn", "layers": 2},
+    "meirec": PLAIN | {"convolution": "meirec", "layers": 2},
+    "geni": SCORES | {"embedding": "mlp", "layers": 2, "width": 4, "heads": 4},
+    "multiimport": SCORES | {"embedding": "mlp", "layers": 1, "width": 1, "heads": 1},
+}
+
+
+def preset_changes(preset: str, encoder: str) -> dict[str, Any]:
+    for kind, name, known in (("preset", preset, PRESETS), ("encoder", encoder, ENCODERS)):
+        if name not in known:
+            raise unknown(kind, name, known)
+    return PRESETS[preset] | {"network": PRESETS[preset].get("network", {}) | ENCODERS[encoder]}
+
+
+def preset_settings(preset: str, encoder: str = "musigain") -> Settings:
+    return Settings().updated(preset_changes(preset, encoder))

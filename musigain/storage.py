@@ -3,21 +3,25 @@
 import hashlib
 import json
 import os
+import re
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 from pyarrow import fs
 
+from musigain import __version__
 from musigain.errors import InputError
 from musigain_labels.compiled import Array
 
 PathLike = str | os.PathLike[str]
-JOURNAL_FORMAT = b"1"
+JOURNAL_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -33,18 +37,30 @@ class Location:
         text = os.fspath(where)
         if "://" not in text:
             return cls(fs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text)), text)
+        if re.match(r"[^/]*//[^/]*:[^?]*@", text):
+            raise InputError(
+                "A path cannot hold a password, since paths are logged and stored. For S3, set "
+                "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
-            return cls(filesystem, path, text)
-        except pa.ArrowInvalid as error:
+            return cls(filesystem, path.rstrip("/"), text)
+        except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"Cannot open {text}: {error}") from None
 
     def __str__(self) -> str:
         return self.shown
 
     def __truediv__(self, name: str) -> "Location":
-        path, shown = self.path.rstrip("/"), self.shown.rstrip("/")
-        return Location(self.filesystem, f"{path}/{name}", f"{shown}/{name}")
+        path = f"{self.path.rstrip('/')}/{name}"
+        return Location(self.filesystem, path, self._respelled(lambda shown: f"{shown}/{name}"))
+
+    def _respelled(self, change: Callable[[str], str]) -> str:
+        """A URI's query, which may name its server, stays at the end."""
+        path, mark, query = (
+            self.shown.partition("?") if "://" in self.shown else (self.shown, "", "")
+        )
+        return change(path.rstrip("/")) + mark + query
 
     @property
     def name(self) -> str:
@@ -60,7 +76,7 @@ class Location:
         return self.path if self.is_local else self.shown
 
     def sibling(self, name: str) -> "Location":
-        shown = self.shown.rstrip("/").removesuffix(self.name) + name
+        shown = self._respelled(lambda shown: shown.removesuffix(self.name) + name)
         return Location(self.filesystem, str(PurePosixPath(self.path).with_name(name)), shown)
 
     def exists(self) -> bool:
@@ -83,19 +99,22 @@ class Location:
         with self.filesystem.open_input_file(self.path) as file:
             return file.read()
 
-    def write(self, data: bytes | pa.Buffer) -> None:
+    def write(self, *parts: bytes | pa.Buffer | memoryview) -> None:
         # An object store shows an object only once it is complete; a disk needs a rename for that.
         draft = self.sibling(f".{self.name}.{uuid.uuid4().hex}") if self.is_local else self
-        if self.is_local:
-            self.filesystem.create_dir(str(PurePosixPath(self.path).parent))
         try:
+            if self.is_local:
+                self.filesystem.create_dir(str(PurePosixPath(self.path).parent))
             with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
-                stream.write(data)
+                for part in parts:
+                    stream.write(part)
             if draft is not self:
                 self.filesystem.move(draft.path, self.path)
-        finally:
+        except OSError as error:
             if draft is not self:
                 draft.delete()
+            cause = os.strerror(error.errno) if error.errno else error
+            raise OSError(f"Cannot write {self}: {cause}") from None
 
     def read_json(self) -> Any:
         return json.loads(self.read())
@@ -114,9 +133,20 @@ class Location:
         self.write(sink.getvalue())
 
 
+def pack_json(value: Any) -> Array:
+    """For a journal, which holds only arrays."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def unpack_json(array: Array) -> Any:
+    return json.loads(array.tobytes())
+
+
 def _checksum(content: bytes) -> bytes:
-    """The format's version is part of it, so that work in another format is simply redone."""
-    return hashlib.sha256(JOURNAL_FORMAT + content).digest()
+    """The versions are part of it, so that another release's work is simply redone."""
+    digest = hashlib.sha256(f"{JOURNAL_FORMAT} {__version__}".encode())
+    digest.update(content)
+    return digest.digest()
 
 
 @dataclass(frozen=True)
@@ -131,14 +161,15 @@ class FolderJournal:
         file = self.folder / key
         if not file.exists():
             return None
-        data = file.read()
-        checksum, content = data[:32], data[32:]
+        with file.filesystem.open_input_file(file.path) as stream:
+            checksum, content = stream.read(32), stream.read()
         is_whole = checksum == _checksum(content)
         return safetensors.numpy.load(content) if is_whole else None
 
     def save(self, key: str, arrays: dict[str, Array]) -> None:
-        content = safetensors.numpy.save(arrays)
-        (self.folder / key).write(_checksum(content) + content)
+        # Safetensors writes an array's memory as it lies, whatever its strides.
+        content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+        (self.folder / key).write(_checksum(content), content)
 
     def prune(self) -> None:
         """Drop what this job never asked for."""

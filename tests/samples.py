@@ -12,7 +12,7 @@ from musigain_labels import Runtime
 SMALL = {
     "features": {"probes": 8},
     "network": {"layers": 6, "head": (32,), "dropout": 0.1},
-    "training": {"epochs": 4, "batch": 64},
+    "training": {"epochs": 4, "batch": 64, "steps_per_epoch": 6},
 }
 
 

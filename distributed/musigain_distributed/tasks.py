@@ -7,6 +7,7 @@ from typing import Any
 
 import ray
 
+from musigain_distributed.resources import Wait
 from musigain_labels.runtime import Handle, Workers
 
 
@@ -36,7 +37,7 @@ class RayWorkers(Workers):
         return ray.put(value)
 
     def submit(self, function: Callable[..., Any], *args: Any, results: int = 1) -> list[Handle]:
-        # Label kernels use one thread and no GPU.
+        # Label kernels use one thread and no GPU, and Ray keeps such tasks off GPU nodes if it can.
         cpus, gpus = (self.cpus_each, min(1, self.gpus)) if self.runs_torch else (1, 0)
         task = _call.options(
             name=function.__name__, num_cpus=cpus, num_gpus=gpus, num_returns=results
@@ -45,4 +46,7 @@ class RayWorkers(Workers):
         return list(handles) if results > 1 else [handles]
 
     def get(self, handle: Handle) -> Any:
+        wait = Wait("a task to get its CPUs, or to end")
+        while not ray.wait([handle], timeout=1)[0]:
+            wait.goes_on()
         return ray.get(handle)

@@ -10,12 +10,15 @@ import ray
 import ray.train
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.util.queue import Empty, Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from musigain.errors import JobError
 from musigain.storage import Location
 from musigain.training.checkpoint import Course
-from musigain.training.loop import fit
+from musigain.training.fitting import Fit
 from musigain.training.problem import Problem
 from musigain_distributed.rendezvous import FileRendezvous
+from musigain_distributed.resources import Wait
 from musigain_distributed.tasks import RayWorkers
 from musigain_labels.runtime import Journal, Progress
 
@@ -25,6 +28,7 @@ MOST_RESTARTS = 3
 def fit_on_ray(
     workers: RayWorkers,
     scratch: Location,
+    fit: Fit,
     problem: Problem,
     key: str,
     journal: Journal | None,
@@ -35,16 +39,19 @@ def fit_on_ray(
     Workers that restart resume from the journal. Ray Train would resume by run name, whatever the
     data, so every run gets a new name and hands it no checkpoints.
     """
-    news = Queue(actor_options={"num_cpus": 0})
+    # Beside the driver, so that it outlives any other node.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    count = workers.gpus or workers.count
     backend = "nccl" if workers.gpus else "gloo"
     folder = workers.private_folder
     trainer = TorchTrainer(
-        partial(_work, [workers.put(problem)], key, journal, news),
+        partial(_work, fit, [workers.put(problem)], key, journal, news),
         torch_config=FileRendezvous(backend, folder=str(folder))
         if folder
         else TorchConfig(backend),
         scaling_config=ray.train.ScalingConfig(
-            num_workers=workers.gpus or workers.count,
+            num_workers=count,
             use_gpu=bool(workers.gpus),
             resources_per_worker={"CPU": workers.cpus_each},
         ),
@@ -59,7 +66,8 @@ def fit_on_ray(
     ended: Future[None] = Future()
     Thread(target=_run, args=(trainer, ended), daemon=True).start()
     progress("Starting the training workers", 0, 1)
-    course = _follow(news, ended, progress)
+    needs = f"{count * workers.cpus_each} CPUs" + (f" and {count} GPUs" if workers.gpus else "")
+    course = _follow(news, ended, progress, f"the training workers, which need {needs}")
     news.shutdown()
     scratch.delete()
     return course
@@ -73,24 +81,29 @@ def _run(trainer: TorchTrainer, ended: Future[None]) -> None:
         ended.set_exception(error)
 
 
-def _follow(news: Queue, ended: Future[None], progress: Progress) -> Course:
+def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) -> Course:
+    wait = Wait(awaited)
     while True:
         try:
             item = news.get(timeout=0.2)
         except Empty:
-            if ended.done():
-                ended.result()
+            if ended.done() and (error := ended.exception()):
+                raise JobError(
+                    f"Training failed after {MOST_RESTARTS} restarts. The same command will resume it. "
+                    f"{error}"
+                ) from None
+            wait.goes_on()
             continue
-        if isinstance(item, tuple):
-            progress(*item)
-            continue
-        ended.result()
         if isinstance(item, Exception):
             raise item
-        return item
+        if isinstance(item, Course):
+            ended.exception()  # only to wait until the workers have given back their CPUs
+            return item
+        progress(*item)
+        wait = Wait(awaited)
 
 
-def _work(shared: list[Any], key: str, journal: Journal | None, news: Queue) -> None:
+def _work(fit: Fit, shared: list[Any], key: str, journal: Journal | None, news: Queue) -> None:
     is_first = ray.train.get_context().get_world_rank() == 0
 
     def tell(item: object) -> None:
@@ -100,5 +113,5 @@ def _work(shared: list[Any], key: str, journal: Journal | None, news: Queue) -> 
     tell(("Starting the training workers", 1, 1))
     try:
         tell(fit(ray.get(shared[0]), key, journal, lambda *progress: tell(progress)))
-    except FloatingPointError as error:  # every worker meets it, and would again after a restart
-        tell(error)
+    except (FloatingPointError, OSError) as error:  # a restart would only meet these again
+        news.put(error)

@@ -12,10 +12,10 @@ from musigain.errors import InputError, unknown
 from musigain.graph import Names, as_tuple
 from musigain.readers.content import parsing, read_text
 from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
-from musigain.settings import PRESETS, Section, Settings, within
+from musigain.settings import Section, Settings, preset_changes, within
 from musigain.storage import Location
 
-PATHS = ("catalogue", "out", "labels_file")
+PATHS = ("catalogue", "out", "labels_file", "start_from", "model")
 Part = TypeVar("Part", Settings, ReadOptions)
 
 
@@ -24,7 +24,29 @@ class Cluster(Section):
     workers: int | None = within(None, 1)  # null runs the job in one process
     address: str | None = None
     cpus_per_worker: int | None = within(None, 1)
+    gpus: int | None = within(None, 0)  # by default one for each worker, as far as there are any
     partitions: int | None = within(None, 1, 1024)  # by default, a multiple of the workers
+    check_memory: bool = True  # refuse a graph that will not fit
+
+
+@dataclass(frozen=True)
+class Comparison(Section):
+    against: Names = "baselines"
+    seeds: int = within(3, 1, 1000)
+
+
+@dataclass(frozen=True)
+class Nightly(Section):
+    each: bool = False  # every path is a catalogue of its own, with a store of its own under `out`
+    keep: int | None = within(None, 1)  # nights; null keeps all
+    most_loss: float = within(0.2, 0, 1)  # of any type's nodes, edges or ids
+    change_sources: int | None = within(None, 2)  # by default exact if that is cheap, or else 256
+    audit: bool = True
+    audit_sources: int = within(1024, 2)
+    tolerance: float = within(
+        0.05, 0, 1
+    )  # of the top 5%, that a model may lose before it has drifted
+    snapshot: bool = False  # for scoring new nodes until the next night
 
 
 @dataclass(frozen=True)
@@ -34,8 +56,13 @@ class Job(Settings, ReadOptions):
     target: Names = ()
     hide: Names = ()  # ids and node types that stay in the graph but out of the ranking
     labels_file: str | None = None  # the user's own labels, in place of computed ones
+    start_from: str | None = None  # a model whose training goes on
+    model: str | None = None  # for `rescore`
     preset: str = "default"
+    encoder: str = "musigain"
     cluster: Cluster = field(default_factory=Cluster)
+    compare: Comparison = field(default_factory=Comparison)
+    nightly: Nightly = field(default_factory=Nightly)
 
     def part(self, kind: type[Part]) -> Part:
         return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
@@ -87,10 +114,11 @@ class _TextLoader(yaml.SafeLoader):
 def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[str]) -> Job:
     """`flags` has dotted names, such as `labels.metric`."""
     given = _read_job_file(Location.of(config)) if config else {}
-    if given.get("preset", flags.get("preset")) != flags.get("preset", given.get("preset")):
-        raise InputError(
-            f"{config} is written for the preset {given['preset']!r}. Change it there."
-        )
+    for name in ("preset", "encoder"):
+        if name in given and flags.get(name, given[name]) != given[name]:
+            raise InputError(
+                f"{config} is written for the {name} {given[name]!r}. Change it there."
+            )
     # Flags add to what the file leaves out of the graph or the ranking.
     added = {
         name: [*as_tuple(given.get(name)), *flags[name]]
@@ -101,11 +129,11 @@ def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[
         for key in reversed(name.split(".")):
             value = {key: value}
         given = _merge(given, value)
-    preset = str(given.get("preset", "default"))
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+    preset = preset_changes(
+        str(given.get("preset", Job.preset)), str(given.get("encoder", Job.encoder))
+    )
     try:
-        return pydantic.TypeAdapter(Job).validate_python(_merge(PRESETS[preset], given))
+        return pydantic.TypeAdapter(Job).validate_python(_merge(preset, given))
     except pydantic.ValidationError as error:
         raise _explain(error.errors()[0]) from None
 

@@ -7,11 +7,12 @@ import pyarrow as pa
 from musigain.errors import InputError
 from musigain.graph import as_tuple
 from musigain.labelling import describe, description, ranked_nodes
+from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal, Location
 from musigain_jobs import stages
+from musigain_jobs.claim import claim
 from musigain_jobs.job import Job
-from musigain_jobs.outputs import claim, spare_inputs, taken
-from musigain_labels import Runtime
+from musigain_jobs.outputs import spare_inputs, taken
 from musigain_labels.runtime import Progress
 from musigain_labels.tally import fingerprint
 
@@ -34,9 +35,12 @@ def label_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         return labels
 
     journal = FolderJournal(work / "journal")
-    with claim(work):
-        with stages.start_workers(job.cluster) as workers:
-            labels = stages.compute_labels(graph, job, Runtime(workers, progress, journal))
+    with claim(work) as confirm:
+        with stages.start(job.cluster, journal, memory_needed(graph, None), progress) as runtime:
+            labels = stages.compute_labels(graph, job, runtime)
+        confirm()
+        if not overwrite:
+            _finished(out, key)  # another job may have ended just before the claim
         out.write_parquet(describe(labels, key=key))
         log.info("Wrote %s.", out)
         # Sampled work is kept, since a later run with more sources extends it.

@@ -1,29 +1,28 @@
-"""The rules for writing results: one job at a time, nothing lost, nothing half-written read."""
+"""The rules for writing results: nothing is lost, and nothing half-written is read."""
 
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import product
+from typing import Any
 
-import filelock
-
+from musigain import __version__
 from musigain.errors import InputError
+from musigain.graph_store import GRAPH_FILES
 from musigain.storage import Location
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-RUN_FILES = (
-    "labels.parquet",
+RANKING_FILES = (
     "scores.parquet",
     "metrics.json",
-    "job.yaml",
-    "model/model.json",
-    "model/weights.safetensors",
+    "report.html",
+    *(f"graph/{name}" for name in GRAPH_FILES),
 )
+RUN_FILES = (*RANKING_FILES, "labels.parquet", "model/model.json", "model/weights.safetensors")
 
 
 def taken(place: Location, what: str) -> InputError:
@@ -40,31 +39,15 @@ def spare_inputs(outputs: Iterable[Location], inputs: Iterable[Location]) -> Non
             raise InputError(f"{out} is one of this job's inputs. Choose another --out.")
 
 
-@contextmanager
-def claim(work: Location) -> Iterator[None]:
-    """Make sure that a job's working folder can be written, and that no other job is using it."""
-    try:
-        (work / "claim").write(b"")
-    except OSError as error:
-        raise InputError(f"Cannot write to {work}: {error}") from None
-    if not work.is_local:
-        yield
-        return
-    try:
-        lock = filelock.FileLock((work / "lock").path, timeout=0).acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"Another job is using {work}. Wait for it, or choose another --out."
-        ) from None
-    with lock:
-        yield
-
-
 @dataclass(frozen=True)
-class RunFolder:
-    """A run counts as finished only while its manifest, which is written last, matches its files."""
+class ResultFolder:
+    """A result counts as finished only while its manifest, which is written last, matches its files.
+
+    Beside them lies job.yaml, which users may edit.
+    """
 
     root: Location
+    files: tuple[str, ...]
 
     @property
     def work(self) -> Location:
@@ -92,7 +75,7 @@ class RunFolder:
             if present != files:
                 log.warning("Files in %s are missing, so they are made again.", self.root)
             return present == files
-        found = [name for name in RUN_FILES if (self.root / name).exists()]
+        found = [name for name in (*self.files, "job.yaml") if (self.root / name).exists()]
         if found and not (self.work / "publishing").exists():
             raise taken(self.root, f"a {found[0]} that is not from a run")
         return False
@@ -103,14 +86,27 @@ class RunFolder:
         (self.work / "publishing").write(b"")
         self.manifest.delete()
         yield
-        facts = {"format_version": FORMAT_VERSION, "musigain": version("musigain"), "key": key}
-        self.manifest.write_json(facts | {"files": self._checksums()})
+        self.seal(key=key)
         (self.work / "publishing").delete()
 
-    def _checksums(self) -> dict[str, str]:
-        files = {
-            name: self.root / name for name in RUN_FILES if name != "job.yaml"
-        }  # it may be edited
+    def seal(self, **facts: Any) -> None:
+        versions = {"format_version": FORMAT_VERSION, "musigain": __version__}
+        self.manifest.write_json(versions | facts | {"files": self._checksums()})
+
+    def check(self, *names: str) -> dict[str, Any]:
+        """The manifest, if these files (by default, all) are as they were written."""
+        try:
+            manifest = self.manifest.read_json()
+            written = {name: manifest["files"][name] for name in names or self.files}
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(f"{self.root} holds no finished result.") from None
+        present = self._checksums(names)
+        for name in (name for name in written if present.get(name) != written[name]):
+            raise InputError(f"{self.root / name} is missing, damaged or changed.")
+        return manifest
+
+    def _checksums(self, names: tuple[str, ...] = ()) -> dict[str, str]:
+        files = {name: self.root / name for name in names or self.files}
         return {
             name: hashlib.sha256(file.read()).hexdigest()
             for name, file in files.items()

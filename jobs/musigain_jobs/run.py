@@ -9,24 +9,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
-from musigain.labelling import describe, description, ranked_nodes
-from musigain.readers.files import read_sheet
-from musigain.readers.sheet import Sheet
+from musigain.graph_store import save_graph
+from musigain.judging import Judge
+from musigain.labelling import description
+from musigain.model import Model, load_model
+from musigain.origin import read_model_json
+from musigain.scoring.insight import watch_layers
 from musigain.scoring.partition import default_parts, partition
 from musigain.settings import Settings
-from musigain.storage import FolderJournal
-from musigain.training.batches import sampler_class
-from musigain.training.fitting import Fit, prepare
+from musigain.sizing import memory_needed
+from musigain.storage import FolderJournal, pack_json, unpack_json
+from musigain.training.curves import write_epoch
+from musigain.training.fitting import Fit, Preparation, prepare
 from musigain.training.loop import fit
-from musigain.training.targets import SPLITS, Targets, check_count, make_targets
+from musigain.training.targets import SPLITS, Targets
 from musigain_jobs import stages
-from musigain_jobs.accuracy import measure
+from musigain_jobs.claim import claim
 from musigain_jobs.job import Job
+from musigain_jobs.lesson import Lesson
 from musigain_jobs.meter import Meter
-from musigain_jobs.outputs import FORMAT_VERSION, RunFolder, claim, spare_inputs
+from musigain_jobs.outputs import FORMAT_VERSION, RUN_FILES, ResultFolder, spare_inputs
+from musigain_jobs.report import pages
+from musigain_jobs.report.findings import examine
 from musigain_labels import Runtime, Threads, Workers
+from musigain_labels.compiled import Array
 from musigain_labels.ranks import rank
 from musigain_labels.runtime import Progress
 from musigain_labels.tally import fingerprint
@@ -41,101 +48,119 @@ class Run:
 
 
 def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
-    folder, meter, settings = RunFolder(job.location("out")), Meter(), job.part(Settings)
+    folder, meter = ResultFolder(job.location("out"), RUN_FILES), Meter()
+    root, settings = folder.root, job.part(Settings)
     if job.labels_file:
-        spare_inputs([folder.root / "labels.parquet"], job.locations("labels_file"))
+        spare_inputs([root / "labels.parquet"], job.locations("labels_file"))
     with meter.stage("read"):
-        graph = stages.read(job)
-        if not job.target:
-            raise InputError(
-                f"Name the type to rank with --target: {', '.join(graph.node_types.names)}."
-            )
-        nodes = ranked_nodes(graph, job.target, job.hide)
-        check_count(len(nodes), as_tuple(job.target))
-        sampler_class(job.training.sampler)
-        given = read_sheet(job.location("labels_file"), job.text) if job.labels_file else None
-        targets = None if given is None else make_targets(graph, given, nodes, settings)
-    key = _key(graph, job, targets)
+        start = load_model(job.location("start_from")) if job.start_from else None
+        started_from = start and read_model_json(job.location("start_from"))[1]["checksum"]
+        lesson = Lesson.read(job)
+        graph, key = lesson.graph, lesson.key(started_from)
 
     with ExitStack() as stack:
-        stack.enter_context(claim(folder.work))
+        confirm = stack.enter_context(claim(folder.work))
         if folder.holds(key, overwrite):
-            log.info("%s is up to date.", folder.root)
+            log.info("%s is up to date.", root)
             return Run(
-                (folder.root / "scores.parquet").read_parquet(),
-                (folder.root / "metrics.json").read_json(),
+                (root / "scores.parquet").read_parquet(), (root / "metrics.json").read_json()
             )
+        journal, memory = FolderJournal(folder.work / "journal"), memory_needed(graph, settings)
         with meter.stage("start"):
-            workers = stack.enter_context(stages.start_workers(job.cluster))
-        journal = FolderJournal(folder.work / "journal")
-        runtime = Runtime(workers, progress, journal)
-
+            runtime = stack.enter_context(stages.start(job.cluster, journal, memory, progress))
         with meter.stage("partition"):
-            part = partition(graph, job.cluster.partitions or _parts(graph, workers), workers)
+            part = partition(
+                graph, job.cluster.partitions or default_parts(graph, runtime.workers), runtime
+            )
         with meter.stage("label"):
-            if given is None or targets is None:
-                labels = stages.compute_labels(graph, job, runtime)
-                targets = make_targets(graph, Sheet.of(labels, "the labels"), nodes, settings)
-            else:
-                labels = _given_labels(graph, targets, given)
+            labels, targets = lesson.label(runtime)
         with meter.stage("features"):
-            prepared = prepare(graph, targets, settings, part, runtime)
+            prepared = prepare(graph, targets, settings, part, runtime, start)
         with meter.stage("train"):
-            course = prepared.train(runtime, _fit_on(workers, folder))
-            model = prepared.model(course)
+            course = prepared.train(runtime, _fit_on(runtime.workers, folder, prepared.key))
+            model = prepared.model(course, as_tuple(job.hide))
             log.info(
                 "Trained for %d epochs; kept epoch %d.", len(course.epochs) - 1, course.best_epoch
             )
         with meter.stage("score"):
-            scores = model.score_encoded(graph, prepared.encoded, nodes, part, runtime)
-            scores = _with_labels(scores, graph, targets)
+            logits, layers = _score(model, prepared, lesson.nodes, runtime)
+            scores = _with_labels(model.table(graph, lesson.nodes, logits), graph, targets)
         with meter.stage("evaluate"):
-            metrics = {"format_version": FORMAT_VERSION} | measure(
-                prepared, labels, scores, runtime
-            )
+            judge = Judge.of(graph, labels, targets, settings.seed, runtime)
+            metrics = {
+                "format_version": FORMAT_VERSION,
+                "labels": description(labels)["summary"],
+                "truth": judge.source,
+                "accuracy": _accuracy(
+                    judge, prepared, logits[lesson.nodes.searchsorted(targets.nodes)]
+                ),
+                "started_from": started_from,
+                "training": {
+                    "best_epoch": course.best_epoch,
+                    "epochs": list(map(asdict, course.epochs)),
+                },
+                "layers": layers,
+                "findings": examine(graph, scores, runtime),
+            }
+        metrics["stages"], labels = meter.stages, stages.of_types(labels, job.target)
+        report = pages.run_page(job, graph, scores, labels, metrics)
 
-        metrics["labels"] = description(labels)["summary"]
-        metrics["training"] = {
-            "best_epoch": course.best_epoch,
-            "epochs": list(map(asdict, course.epochs)),
-        }
-        metrics["stages"] = meter.stages
+        confirm()
         with folder.publishing(key):
-            model.save(folder.root / "model", overwrite=True)
-            (folder.root / "labels.parquet").write_parquet(labels)
-            (folder.root / "scores.parquet").write_parquet(scores)
-            (folder.root / "metrics.json").write_json(metrics)
-            (folder.root / "job.yaml").write(job.to_yaml().encode())
+            model.save(root / "model", overwrite=True)
+            save_graph(graph, root / "graph")
+            (root / "labels.parquet").write_parquet(labels)
+            (root / "scores.parquet").write_parquet(scores)
+            (root / "metrics.json").write_json(metrics)
+            (root / "report.html").write(report.encode())
+            (root / "job.yaml").write(job.to_yaml().encode())
         journal.prune()
-    log.info("Wrote %s.", folder.root)
+    log.info("Wrote %s. Open %s.", root, root / "report.html")
     return Run(scores, metrics)
 
 
-def _key(graph: Graph, job: Job, given: Targets | None) -> str:
-    """All that decides the result. Where it ran, and on how many workers, does not."""
-    about = repr((job.part(Settings), as_tuple(job.target), as_tuple(job.hide)))
-    return fingerprint(
-        graph.fingerprint, about, *(() if given is None else (given.nodes, given.label))
-    )
-
-
-def _parts(graph: Graph, workers: Workers) -> int:
-    return default_parts(graph, workers.for_torch().count)
-
-
-def _fit_on(workers: Workers, folder: RunFolder) -> Fit:
+def _fit_on(workers: Workers, folder: ResultFolder, key: str) -> Fit:
+    recorded = partial(fit, record=partial(write_epoch, folder.root / "tensorboard" / key[:8]))
     if isinstance(workers, Threads):
-        return fit
+        return recorded
     from musigain_distributed.training import fit_on_ray
 
-    return partial(fit_on_ray, workers, folder.work / "ray")  # type: ignore[arg-type]
+    return partial(fit_on_ray, workers, folder.work / "ray", recorded)  # type: ignore[arg-type]
 
 
-def _given_labels(graph: Graph, targets: Targets, given: Sheet) -> pa.Table:
-    ranks = rank(targets.label, targets.group)
-    columns = graph.identify(targets.nodes) | {"label": targets.label, "rank": ranks}
-    table = pa.table(columns).take(np.lexsort((ranks, targets.group)))
-    return describe(table, graph=graph.fingerprint, summary=f"The user's own, from {given.source}.")
+def _score(
+    model: Model, prepared: Preparation, nodes: Array, runtime: Runtime
+) -> tuple[Array, Any]:
+    """The logits, and what each layer did."""
+
+    def compute() -> dict[str, Array]:
+        layers, whole = (
+            list[dict[str, Any]](),
+            model.whole(prepared.encoded, nodes, prepared.problem.part),
+        )
+        logits = model.logits(whole, runtime, watch_layers(model.space.node_types, layers))
+        return {"logits": logits, "layers": pack_json(layers)}
+
+    weights = (tensor.cpu().numpy() for tensor in model.network.state_dict().values())
+    done = runtime.once("Scoring", fingerprint("scores", prepared.key, nodes, *weights), compute)
+    return done["logits"], unpack_json(done["layers"])
+
+
+def _accuracy(judge: Judge, prepared: Preparation, logits: Array) -> dict[str, Any]:
+    """The model's beside what needs no training, by type and set of targets."""
+    targets, accuracy = prepared.targets, dict[str, Any]()
+    untrained = prepared.encoded.estimates | {"degree": prepared.graph.adjacency.degree}
+    rankers = {"MUSIGAIN": logits} | {
+        name: score[targets.nodes] for name, score in untrained.items()
+    }
+    for name, score in rankers.items():
+        for row in judge(targets, score):
+            of_type, entry = (
+                accuracy.setdefault(row.pop("type"), {}),
+                {"nodes": row.pop("nodes"), "rankers": {}},
+            )
+            of_type.setdefault(row.pop("targets"), entry)["rankers"][name] = row
+    return accuracy
 
 
 def _with_labels(scores: pa.Table, graph: Graph, targets: Targets) -> pa.Table:

@@ -2,30 +2,34 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from musigain.graph import Graph
+from musigain.graph import Graph, Names, as_tuple
 from musigain.inspection import lookalikes, placeholders
 from musigain.labelling import label
 from musigain.readers.catalogue import read_graph
 from musigain.readers.options import ReadOptions
+from musigain.sizing import check_memory, machine_memory
+from musigain.storage import FolderJournal
 from musigain_jobs.job import Cluster, Job
-from musigain_labels import Runtime, Threads, Workers
-from musigain_labels.ranks import top_size
+from musigain_labels import Runtime, Threads
+from musigain_labels.ranks import TOP_SHARE, top_size
+from musigain_labels.runtime import Progress
 
 log = logging.getLogger(__name__)
 
 PLACEHOLDERS_SHOWN = 5
 
 
-def read(job: Job) -> Graph:
-    catalogue = job.locations("catalogue")
-    graph = read_graph(catalogue, **asdict(job.part(ReadOptions)))
+def read(job: Job, may_be_gone: Sequence[str] = ()) -> Graph:
+    catalogue, options = job.locations("catalogue"), asdict(job.part(ReadOptions))
+    whole = read_graph(catalogue, **options | {"exclude": ()})
+    graph = replace(whole, reading=options).exclude(still_there(whole, job.exclude, may_be_gone))
     log.info(
         "Read %s: %s nodes, %s edges.",
         ", ".join(map(str, catalogue)),
@@ -47,29 +51,61 @@ def read(job: Job) -> Graph:
     return graph
 
 
+def still_there(graph: Graph, names: Names, may_be_gone: Sequence[str]) -> tuple[str, ...]:
+    return tuple(
+        name for name in as_tuple(names) if name not in may_be_gone or graph.meanings(name)
+    )
+
+
 @contextmanager
-def start_workers(cluster: Cluster) -> Iterator[Workers]:
+def start(
+    cluster: Cluster, journal: FolderJournal, memory: int, progress: Progress
+) -> Iterator[Runtime]:
+    """The job's workers, once it is known that they can do the job in `memory` bytes."""
+    memory *= cluster.check_memory
+    check_memory(memory, machine_memory(), "this machine")
     if cluster.workers is None and cluster.address is None:
-        yield Threads()
+        yield Runtime(Threads(), progress, journal)
         return
     from musigain_distributed.cluster import connect
 
     log.info("Connecting to Ray ...")
-    with connect(cluster.workers or 1, cluster.address, cluster.cpus_per_worker) as workers:
-        yield workers
+    with connect(
+        cluster.workers or 1, cluster.address, cluster.cpus_per_worker, cluster.gpus
+    ) as workers:
+        if workers.private_folder is None:
+            from musigain_distributed.preflight import check_nodes
+
+            check_nodes(journal.folder, memory)
+        yield Runtime(workers, progress, journal)
 
 
-def compute_labels(graph: Graph, job: Job, runtime: Runtime) -> pa.Table:
-    labels = label(
-        graph, job.target, hide=job.hide, seed=job.seed, runtime=runtime, **asdict(job.labels)
-    )
-    if "others" in labels.column_names:
-        for type_ in pc.unique(labels["type"]).to_pylist():
-            rows = labels.filter(pc.equal(labels["type"], type_))
-            if not pc.max(rows["others"][: top_size(len(rows), 0.05)]).as_py():
-                log.warning(
-                    "The top nodes of type %r hold nothing together: removing one lengthens no other "
-                    "path. Their order shows closeness only.",
-                    type_,
-                )
+def compute_labels(
+    graph: Graph, job: Job, runtime: Runtime, of_all_types: bool = False
+) -> pa.Table:
+    options = asdict(job.labels) | {"hide": job.hide, "settle": job.target, "seed": job.seed}
+    labels = label(graph, None if of_all_types else job.target, runtime=runtime, **options)
+    for note in (
+        closeness_notes(of_types(labels, job.target)) if job.labels.metric == "efficiency" else ()
+    ):
+        log.warning("%s", note)
     return labels
+
+
+def of_types(table: pa.Table, types: Names) -> pa.Table:
+    return table.filter(pc.is_in(table["type"], pa.array(as_tuple(types)))) if types else table
+
+
+def closeness_notes(labels: pa.Table) -> list[str]:
+    """Scores have no `others`, but a node of degree 1 never lengthens a path."""
+    is_measured = "others" in labels.column_names
+    holds = labels["others"] if is_measured else pc.subtract(labels["degree"], 1)
+    notes = []
+    for type_ in pc.unique(labels["type"]).to_pylist():
+        of_type = holds.filter(pc.equal(labels["type"], type_))
+        if pc.max(of_type[: top_size(len(of_type), TOP_SHARE)]).as_py() <= 0:
+            notes.append(
+                f"The top nodes of type {type_!r} hold nothing together: removing one lengthens no other "
+                "path. Their order shows closeness only."
+            )
+    return notes

@@ -9,19 +9,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from musigain_jobs.report.prose import cell, comparison_tables
 from musigain_jobs.terminal import inert, say
 
 TOP = 10
 MOST_TYPES = 12
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
-
-
-def _show(
+def show_table(
     title: str, headers: Sequence[str], rows: Iterable[Sequence[object]], text: Sequence[int] = (0,)
 ) -> None:
     columns = (
@@ -30,7 +25,7 @@ def _show(
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*(inert(_cell(value)) for value in row))
+        table.add_row(*(inert(cell(value)) for value in row))
     console = Console()
     say(f"\n{title}", "bold", console)
     console.print(table)
@@ -43,10 +38,10 @@ def show_inspection(facts: Mapping[str, Any]) -> None:
         f"The largest has {components['largest']:,} nodes; {components['isolated_nodes']:,} are isolated.",
         console=Console(),
     )
-    _show("Node types", ["type", "nodes"], facts["node_types"].items())
-    _show("Edge types", ["type", "edges"], facts["edge_types"].items())
+    show_table("Node types", ["type", "nodes"], facts["node_types"].items())
+    show_table("Edge types", ["type", "edges"], facts["edge_types"].items())
     headers = ["name", "id", "type", "degree"]
-    _show(
+    show_table(
         "Hubs", headers, ([hub[name] for name in headers] for hub in facts["hubs"]), text=(0, 1, 2)
     )
     if "proposed_job" in facts:
@@ -62,7 +57,7 @@ def show_top(table: pa.Table, columns: Sequence[str]) -> None:
             [row["rank"], row["name"] or row["id"], *(row[name] for name in columns)] for row in top
         )
         headers = ["rank", "name", *(name.replace("_", " ") for name in columns)]
-        _show(f"Top {len(top)}: {type_}", headers, rows, text=(1,))
+        show_table(f"Top {len(top)}: {type_}", headers, rows, text=(1,))
 
 
 def show_accuracy(metrics: Mapping[str, Any]) -> None:
@@ -72,6 +67,11 @@ def show_accuracy(metrics: Mapping[str, Any]) -> None:
             [ranker, *(f"{result['rankers'][ranker]['top_5']:.3f}" for result in by_nodes.values())]
             for ranker in by_nodes["all"]["rankers"]
         )
-        _show(
+        show_table(
             f"Top-5% accuracy: {type_}, against {metrics['truth']}", ["ranked by", *headers], rows
         )
+
+
+def show_comparison(results: pa.Table) -> None:
+    for title, headers, rows in comparison_tables(results):
+        show_table(title, headers, rows)

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from musigain_labels.runtime import Progress
 
-SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 3, 30
+SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 2, 30
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -24,6 +24,10 @@ def inert(value: object, style: str = "") -> Text:
 
 def say(message: object, style: str = "", console: Console | None = None) -> None:
     (console or Console(stderr=True)).print(inert(message, style), soft_wrap=True)
+
+
+def show(result: object, end: str = "\n") -> None:
+    Console().print(inert(result), soft_wrap=True, end=end)
 
 
 class _Messages(logging.Handler):
@@ -38,14 +42,19 @@ class _Messages(logging.Handler):
 class _Lines:
     def __init__(self, console: Console) -> None:
         self._console, self._task = console, ""
+        self._done_at_start: int | None = None
 
     def __call__(self, task: str, done: int, total: int) -> None:
         now = time.monotonic()
         if task != self._task:
-            self._task, self._started, self._done_at_start = task, now, done
-            self._next_line = now + SECONDS_TO_FIRST_LINE
+            self._task, self._before = task, done
+            self._done_at_start = None
             say(f"{task} ...", console=self._console)
-        if now >= self._next_line and self._done_at_start < done < total:
+        if self._done_at_start is None:
+            if done > self._before:  # the first unit may have waited for compilation
+                self._started, self._done_at_start = now, done
+                self._next_line = now + SECONDS_TO_FIRST_LINE
+        elif now >= self._next_line and self._done_at_start < done < total:
             seconds = (now - self._started) * (total - done) / (done - self._done_at_start)
             left = timedelta(seconds=round(seconds))
             say(f"{task}: {done / total:.0%}, about {left} to go", console=self._console)

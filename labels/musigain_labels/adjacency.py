@@ -49,6 +49,9 @@ class Adjacency(NamedTuple):
         ones: Array = np.ones(len(self.indices), dtype)
         return sparse.csr_array((ones, self.indices, self.indptr), shape=(self.nodes,) * 2)
 
+    def neighbours(self, node: int) -> Array:
+        return self.indices[self.indptr[node] : self.indptr[node + 1]]
+
     def induced(self, nodes: Array) -> "Adjacency":
         """The subgraph on `nodes`, numbered in the order given."""
         return Adjacency.from_matrix(self.matrix(bool)[nodes][:, nodes])

@@ -5,6 +5,7 @@ import numpy as np
 from musigain_labels.compiled import Array
 
 TIE = 1e-9  # relative
+TOP_SHARE = 0.05
 
 
 def rank(values: Array, groups: Array | None = None) -> Array:

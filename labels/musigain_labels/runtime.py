@@ -1,5 +1,7 @@
 """Where work runs, who hears of its progress, and where it is kept. None of it changes a result."""
 
+import itertools
+import logging
 import os
 from abc import ABC, abstractmethod
 from collections import deque
@@ -9,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from musigain_labels.compiled import Array
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Handle = Any
@@ -42,14 +46,43 @@ class Workers(ABC):
     def map(
         self, function: Callable[..., Result], shared: Handle, blocks: Iterable[Any]
     ) -> Iterator[Result]:
-        """Yield `function(shared, block)` in order, with only a few results waiting at a time."""
+        """Yield `function(shared, block)` in order."""
+        return self.starmap(function, ((shared, block) for block in blocks))
+
+    def starmap(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        """Yield the results in order, with only a few waiting at a time."""
         running: deque[Handle] = deque()
-        for block in blocks:
-            running.extend(self.submit(function, shared, block))
+        for args in calls:
+            running.extend(self.submit(function, *args))
             if len(running) > 2 * self.cpus:
                 yield self.get(running.popleft())
         while running:
             yield self.get(running.popleft())
+
+
+class Inline(Workers):
+    """Runs each task at once, on the calling thread, where Ctrl-C reaches it."""
+
+    count = 1
+
+    def for_torch(self) -> "Inline":
+        return self
+
+    def put(self, value: object) -> Handle:
+        return value
+
+    def submit(self, function: Callable[..., Any], *args: Any, results: int = 1) -> list[Handle]:
+        return list(function(*args)) if results > 1 else [function(*args)]
+
+    def get(self, handle: Handle) -> Any:
+        return handle
+
+    def starmap(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        return itertools.starmap(function, calls)
 
 
 def usable_cores() -> int:
@@ -70,8 +103,8 @@ class Threads(Workers):
         self.count = count or usable_cores()
         self._pool = ThreadPoolExecutor(self.count)
 
-    def for_torch(self) -> "Threads":
-        return Threads(1)  # torch's own threads use the cores
+    def for_torch(self) -> Inline:
+        return Inline()  # torch's own threads use the cores
 
     def put(self, value: object) -> Handle:
         return value
@@ -101,3 +134,15 @@ class Runtime:
     workers: Workers = field(default_factory=Threads)
     progress: Progress = lambda task, done, total: None
     journal: Journal | None = None
+
+    def once(
+        self, task: str, key: str, compute: Callable[[], dict[str, Array]]
+    ) -> dict[str, Array]:
+        """The result of a whole stage, from the journal if an earlier attempt finished it."""
+        if saved := self.journal and self.journal.load(key):
+            log.info("%s: already done.", task)
+            return saved
+        result = compute()
+        if self.journal:
+            self.journal.save(key, result)
+        return result

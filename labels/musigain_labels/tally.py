@@ -44,10 +44,13 @@ class Tally:
         saved = runtime.journal and runtime.journal.load(key)
         if saved and saved["done"] <= len(blocks):
             self.done, self.total = int(saved["done"]), saved["total"]
-            log.info("%s: resuming with %d of %d blocks done.", task, self.done, len(blocks))
+            how_far = f"resuming with {self.done} of {len(blocks)} blocks"
+            log.info("%s: %s done.", task, "already" if self.done == len(blocks) else how_far)
 
     def advance(self, until: int) -> Array:
         """Add the blocks before `until`, and return the sum."""
+        if self.done >= until:
+            return self.total
         results = self._runtime.workers.map(
             self._function, self._shared, self._blocks[self.done : until]
         )

@@ -1,28 +1,29 @@
 """The vocabularies and scaling that are fitted in training, stored, and never refitted to score."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from musigain.blocks import SELF_LOOP, UNKNOWN, Messages, NodeInputs
 from musigain.errors import InputError
-from musigain.features.names import trigrams
-from musigain.features.probes import probe_features
-from musigain.features.structure import clustering, structure_features
+from musigain.features.groups import Features, unscaled
+from musigain.features.probes import bare_estimates
+from musigain.features.structure import ByNode
+from musigain.features.survey import ProbeIds, Survey, survey
 from musigain.graph import Graph, Types
 from musigain.nn.network import Sizes
 from musigain.settings import FeatureSettings
-from musigain_labels import Probes, Runtime, probe
+from musigain.storage import pack_json, unpack_json
+from musigain_labels import Runtime
 from musigain_labels.compiled import Array
+from musigain_labels.tally import fingerprint
 
 log = logging.getLogger(__name__)
 
 MOST_TYPES = 32  # rarer types share the place of unknown ones
-NAME_WEIGHT = 0.1  # at full weight, the network learns its training nodes by name
 MOST_DEVIATIONS = 12.0  # so that one absurd value cannot swamp a node's neighbours
 
 
@@ -31,6 +32,7 @@ class Encoded(NamedTuple):
 
     inputs: NodeInputs
     messages: Messages
+    estimates: ByNode  # the probes' bare ones
 
 
 @dataclass(frozen=True)
@@ -40,103 +42,119 @@ class FeatureSpace:
     node_types: tuple[str, ...]
     edge_types: tuple[str, ...]
     columns: dict[str, int]  # the user's feature columns, and their widths
-    probe_ids: tuple[str, ...] = ()
-    scaling: dict[str, tuple[float, float]] | None = None  # each feature's mean and deviation
+    probe_ids: ProbeIds = ()
+    scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # mean and deviation
 
     @classmethod
-    def fit(
-        cls, graph: Graph, settings: FeatureSettings, seed: int, runtime: Runtime
-    ) -> tuple["FeatureSpace", Encoded]:
+    def unfitted(cls, graph: Graph, settings: FeatureSettings, seed: int) -> "FeatureSpace":
         columns = graph.features if "columns" in settings.groups else {}
         widths = {name: values.shape[1] for name, values in columns.items()}
-        space = cls(
+        return cls(
             settings, seed, _commonest(graph.node_types), _commonest(graph.edges.types), widths
         )
-        probes, scaling = space._probe(graph, runtime), dict[str, tuple[float, float]]()
-        encoded = space._encode(graph, probes, scaling)
-        ids = graph.nodes["id"].take(probes.sources).to_pylist() if probes else ()
-        return replace(space, probe_ids=tuple(ids), scaling=scaling), encoded
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "FeatureSpace":
+        return cls(
+            FeatureSettings(**stored["settings"]),
+            stored["seed"],
+            tuple(stored["node_types"]),
+            tuple(stored["edge_types"]),
+            stored["columns"],
+            tuple(map(tuple, stored["probe_ids"])),
+            {name: tuple(moments) for name, moments in stored["scaling"].items()},
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     @property
     def sizes(self) -> Sizes:
         return Sizes(
-            len(self.scaling or ()), 1 + len(self.node_types), UNKNOWN + 1 + len(self.edge_types)
+            len(self.scaling), 1 + len(self.node_types), UNKNOWN + 1 + len(self.edge_types)
         )
 
-    def encode(self, graph: Graph, runtime: Runtime) -> Encoded:
+    def fit(self, graph: Graph, runtime: Runtime) -> tuple["FeatureSpace", Encoded]:
+        """Take on this graph's probes, and fit whatever scaling is not fitted yet."""
+
+        def compute() -> dict[str, Array]:
+            space, (inputs, messages, estimates) = self._fit(graph, runtime)
+            return (
+                {"space": pack_json(space.to_json())}
+                | inputs._asdict()
+                | messages._asdict()
+                | estimates
+            )
+
+        saved = runtime.once("Features", fingerprint(graph.fingerprint, repr(self)), compute)
+        space = self.from_json(unpack_json(saved.pop("space")))
+        inputs = NodeInputs(*map(saved.pop, NodeInputs._fields))
+        messages = Messages(*map(saved.pop, Messages._fields))
+        return space, Encoded(inputs, messages, dict(sorted(saved.items())))
+
+    def _fit(self, graph: Graph, runtime: Runtime) -> tuple["FeatureSpace", Encoded]:
+        found = self.survey(graph, runtime)
+        if found.landmarks:
+            all_known = np.ones(self.settings.probes, bool)
+            found = found._replace(landmarks=found.landmarks._replace(is_trained_on=all_known))
+        space = replace(self, probe_ids=found.probe_ids, scaling=dict(self.scaling))
+        return space, space.encode(graph, found)
+
+    def survey(self, graph: Graph, runtime: Runtime) -> Survey:
+        self.check_columns(graph)
+        for kind, new in self.unseen_types(graph).items():
+            log.warning(
+                "The model has not seen these %s types, and treats them alike: %s.",
+                *(kind, ", ".join(new)),
+            )
+        return survey(graph, self.settings, self.seed, self.probe_ids, runtime)
+
+    def check_columns(self, graph: Graph) -> None:
         for name, width in self.columns.items():
             if name not in graph.features or graph.features[name].shape[1] != width:
                 raise InputError(
                     f"The model needs the feature column {name!r} with {width} value(s) for each "
                     "node. Read the catalogue with `model.reading` as its options."
                 )
-        for kind, types, known in (
+
+    def unseen_types(self, graph: Graph) -> dict[str, list[str]]:
+        """A full vocabulary cannot tell a new type from one that was too rare."""
+        kinds = (
             ("node", graph.node_types, self.node_types),
             ("edge", graph.edges.types, self.edge_types),
-        ):
-            if len(known) < MOST_TYPES and (new := sorted(set(types.names) - set(known))):
-                log.warning(
-                    "The model has not seen these %s types, and treats them alike: %s.",
-                    kind,
-                    ", ".join(new),
-                )
-        return self._encode(graph, self._probe(graph, runtime), dict(self.scaling or {}))
-
-    def _probe(self, graph: Graph, runtime: Runtime) -> Probes | None:
-        if "probes" not in self.settings.groups:
-            return None
-        keep = graph.find(self.probe_ids)
-        return probe(
-            graph.adjacency,
-            self.settings.probes,
-            seed=self.seed,
-            keep=keep[keep >= 0],
-            runtime=runtime,
         )
+        return {
+            kind: new
+            for kind, types, known in kinds
+            if len(known) < MOST_TYPES and (new := sorted(set(types.names) - set(known)))
+        }
 
-    def _encode(
-        self, graph: Graph, probes: Probes | None, scaling: dict[str, tuple[float, float]]
-    ) -> Encoded:
-        """Features that `scaling` lacks are fitted and added to it."""
-        local = np.column_stack([np.log1p(graph.adjacency.degree), clustering(graph.adjacency)])
-        prior, scaled = np.zeros(len(graph)), []
-        for name, values in self._features(graph, probes, local):
-            if name not in scaling:
-                scaling[name] = _moments(values, NAME_WEIGHT if name.startswith("name ") else 1)
-            mean, deviation = scaling[name]
-            standard = np.clip((values - mean) / deviation, -MOST_DEVIATIONS, MOST_DEVIATIONS)
-            scaled.append(np.nan_to_num(standard).astype(np.float16))
-            prior = values if name == "probe loss mean" else prior
-        node_type = _translate(graph.node_types, self.node_types)
-        inputs = NodeInputs(np.column_stack(scaled), node_type, local.astype(np.float32), prior)
-        return Encoded(inputs, self._messages(graph))
+    def encode(self, graph: Graph, survey: Survey) -> Encoded:
+        """`graph` may be a part of the one surveyed, if the measures are of that part's nodes."""
+        measures = survey.measures
+        edge_types = Types(self.edge_types, _translate(graph.edges.types, self.edge_types))
+        groups = unscaled(graph, survey, self.settings, edge_types, list(self.columns))
+        estimates = bare_estimates(measures) if survey.landmarks else {}
+        inputs = NodeInputs(
+            np.column_stack(list(map(self._scale, groups))),
+            _translate(graph.node_types, self.node_types),
+            np.column_stack([np.log1p(measures["degree"]), measures["clustering"]]),
+            measures.get("loss calibrated mean", np.zeros(len(graph), np.float32)),
+        )
+        return Encoded(inputs, self._messages(graph), estimates)
 
-    def _features(
-        self, graph: Graph, probes: Probes | None, local: Array
-    ) -> Iterator[tuple[str, Array]]:
-        """One at a time, so that only their compact form is ever held together."""
-        if "paper" in self.settings.groups:
-            for bucket, counts in enumerate(
-                trigrams(graph.nodes["name"], self.settings.name_buckets).T
-            ):
-                yield f"name {bucket}", counts
-            is_dated = "year" in graph.nodes.column_names
-            year = graph.nodes["year"].to_numpy() if is_dated else np.full(len(graph), np.nan)
-            yield from _with_presence("year", year[:, None].astype(np.float64))
-            yield "degree", local[:, 0]
-            types = _translate(graph.edges.types, self.edge_types)
-            for code, name in enumerate(self.edge_types, 1):
-                ends = np.concatenate(
-                    [graph.edges.src[types == code], graph.edges.dst[types == code]]
-                )
-                yield f"degree by {name}", np.log1p(np.bincount(ends, minlength=len(graph)))
-        for name in self.columns:
-            yield from _with_presence(f"column {name}", graph.features[name].astype(np.float64))
-        if "structure" in self.settings.groups:
-            yield "clustering", local[:, 1]
-            yield from structure_features(graph.adjacency, graph.cut_off).items()
-        if probes:
-            yield from probe_features(probes.loss, graph.adjacency).items()
+    def _scale(self, features: Features) -> Array:
+        names, values, weight = features
+        for name, column in zip(names, values.T, strict=True):
+            if name not in self.scaling:
+                self.scaling[name] = _moments(column, weight)
+        mean, deviation = np.array([self.scaling[name] for name in names]).T
+        with np.errstate(over="ignore"):
+            values -= mean
+            values /= deviation
+        np.clip(values, -MOST_DEVIATIONS, MOST_DEVIATIONS, out=values)
+        values[np.isnan(values)] = 0
+        return values.astype(np.float16, order="C")
 
     def _messages(self, graph: Graph) -> Messages:
         """A pair that is linked in several ways takes the first of its types."""
@@ -164,16 +182,10 @@ def _translate(types: Types, vocabulary: tuple[str, ...]) -> Array:
     return np.array([place.get(name, 0) for name in types.names], np.int32)[types.codes]
 
 
-def _with_presence(name: str, values: Array) -> Iterator[tuple[str, Array]]:
-    for index, column in enumerate(values.T):
-        yield f"{name} [{index}]", column
-    yield f"{name} is known", np.asarray(np.isfinite(values).any(axis=1), np.float64)
-
-
 def _moments(values: Array, weight: float) -> tuple[float, float]:
     known = values[np.isfinite(values)].astype(np.float64)
     if len(known) == 0:
         return 0.0, 1.0
     # Scaling a constant by its rounding noise would make that noise a feature.
-    is_constant = known.std() <= 1e-9 * max(1, abs(known.mean()))
+    is_constant = known.std() <= 1e-6 * max(1, abs(known.mean()))
     return float(known.mean()), 1.0 if is_constant else float(known.std() / weight)

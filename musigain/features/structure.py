@@ -5,6 +5,8 @@ import numpy as np
 from musigain_labels import Adjacency
 from musigain_labels.compiled import Array, kernel
 
+ByNode = dict[str, Array]
+
 DAMPING, PAGERANK_STEPS = 0.85, 50
 LONGEST_WALK = 6
 
@@ -91,20 +93,40 @@ def around(graph: Adjacency, values: Array) -> tuple[Array, Array]:
     return mean, greatest
 
 
-def structure_features(graph: Adjacency, cut_off: Array) -> dict[str, Array]:
-    """All but clustering, which the network needs in any case, on a log scale."""
-    matrix, degree, component = graph.matrix(), graph.degree, graph.components()
+def total_around(graph: Adjacency, values: Array) -> Array:
+    return np.bincount(graph.rows, values[graph.indices], graph.nodes)
+
+
+def measure_structure(graph: Adjacency) -> ByNode:
+    """The measures that depend on more than a node's neighbours."""
+    component = graph.components()
+    measures = {
+        "coreness": coreness(graph),
+        "component size": np.bincount(component)[component],
+        "pagerank": pagerank(graph),
+        # Walks in a dense graph soon outgrow float32.
+        "log walks": np.log1p(np.column_stack(walk_counts(graph))),
+    }
+    return {name: values.astype(np.float32) for name, values in measures.items()}
+
+
+def structure_features(graph: Adjacency, measures: ByNode, nodes: int) -> ByNode:
+    """On a log scale. `nodes` is the size of the catalogue, of which `graph` may be a part."""
+    degree, cut_off = measures["degree"], measures["cut off"]
     counts = {
         "cut off": cut_off,
-        "coreness": coreness(graph),
-        "leaf neighbours": matrix @ (degree == 1),
-        "neighbours' 1/degree": matrix @ (1 / np.maximum(degree, 1)),
-        **{f"walks of {length}": walks for length, walks in enumerate(walk_counts(graph), 2)},
+        "coreness": measures["coreness"],
+        "leaf neighbours": total_around(graph, degree == 1),
+        "neighbours' 1/degree": total_around(graph, 1 / np.maximum(degree, 1)),
+        "behind neighbours of degree 2": total_around(graph, (degree == 2) * (1 + cut_off)),
     }
-    mean_degree, greatest_degree = around(graph, np.log1p(degree))
-    return {name: np.log1p(values) for name, values in counts.items()} | {
-        "component share": np.log(np.bincount(component)[component] / graph.nodes),
-        "neighbours' mean degree": mean_degree,
-        "neighbours' greatest degree": greatest_degree,
-        "pagerank": np.log(pagerank(graph)),
+    features = {name: np.log1p(values) for name, values in counts.items()}
+    for name, values in (("degree", degree), ("cut off", cut_off)):
+        mean, greatest = around(graph, np.log1p(values))
+        features |= {f"neighbours' mean {name}": mean, f"neighbours' greatest {name}": greatest}
+    return features | {
+        **{f"walks of {length}": walks for length, walks in enumerate(measures["log walks"].T, 2)},
+        "clustering": measures["clustering"],
+        "component share": np.log(measures["component size"] / nodes),
+        "pagerank": np.log(measures["pagerank"]),
     }

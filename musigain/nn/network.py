@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -9,12 +10,14 @@ from torch import Tensor, nn
 
 from musigain.blocks import Block, NodeInputs
 from musigain.kernels.linear import Linear
-from musigain.nn.digraf import DiGRAF
-from musigain.nn.gatv2 import GATv2Conv
+from musigain.nn.layer import Layer
 from musigain.nn.lst import LST
 from musigain.nn.memory import Memory
 from musigain.nn.skipping import FIRST_LAYER, Moving
 from musigain.settings import NetworkSettings
+
+PLAIN_BATCH = 1 << 14  # nodes
+MLP_WIDTH = 64
 
 # Stacks one tensor from every worker on a new first axis.
 Gather = Callable[[Tensor], Tensor]
@@ -34,7 +37,7 @@ class State:
     """Some nodes, part of the way through the layers. Those that will be scored come first."""
 
     h: Tensor  # [nodes, d]
-    inputs: NodeInputs  # without the features, which are spent
+    inputs: NodeInputs  # the features are spent; GCNII keeps the first embedding in their place
     scales: Tensor  # [scored nodes, d]: projections of the embeddings before any skipping, summed
     moving: Moving = field(default_factory=Moving)
 
@@ -50,34 +53,6 @@ class State:
         )
 
 
-class Layer(nn.Module):
-    """Eq. 7: GATv2, then DiGRAF."""
-
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__()
-        width, heads = settings.width, settings.heads
-        self.conv = GATv2Conv(width, width // heads, heads)
-        self.x_edge = (
-            nn.Parameter(torch.zeros(sizes.edge_types, width)) if settings.edge_types else None
-        )
-        self.activation = DiGRAF(width, sizes.node_types)
-        self.residual = settings.residual
-
-    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
-        edge_type = None if self.x_edge is None else block.edge_type
-        message, _ = self.conv.attend(
-            sources,
-            h,
-            block.indptr,
-            block.indices,
-            self.x_edge,
-            edge_type=edge_type,
-            keep=block.keep,
-        )
-        update = self.activation(message, h, inputs.node_type, inputs.local)
-        return h + update if self.residual else update.to(h.dtype)
-
-
 class Network(nn.Module):
     tau: Tensor  # [layers]: the skipping threshold before each
     slots: Tensor  # the memory
@@ -88,9 +63,11 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
-        self.lst = LST(sizes.features, sizes.node_types, settings.grid, settings.channels, width)
-        self.shortcut = Linear(sizes.features, width) if settings.residual else None
-        self.layers = nn.ModuleList(Layer(settings, sizes) for _ in range(settings.layers))
+        self.lst, self.shortcut = _embeddings(settings, sizes)
+        self.layers = nn.ModuleList(
+            Layer(settings, sizes.node_types, sizes.edge_types, depth)
+            for depth in range(1, settings.layers + 1)
+        )
         self.memory = Memory(width, settings.memory_slots)
         self.scales = nn.ModuleList(
             Linear(width, width, bias=False)
@@ -104,27 +81,28 @@ class Network(nn.Module):
         self.register_buffer("correction_scale", torch.tensor(correction_scale))
 
     def forward(
-        self, inputs: NodeInputs, blocks: Sequence[Block], pooled: int, gather: Gather
+        self, inputs: NodeInputs, blocks: Sequence[Block], is_pooled: Tensor, gather: Gather
     ) -> tuple[Tensor, Tensor]:
-        """The scores and type logits of a minibatch's seeds. The memory pools the first `pooled`."""
+        """The scores and type logits of a minibatch's seeds. `is_pooled` masks the first few."""
         state, pools = self.embed(inputs, blocks[-1].rows), []
         for layer, block in enumerate(blocks):
             state = self.advance(layer, state, state.h, block)
-            pools.append(self.memory.pool(state.h[:pooled]))
+            pools.append(self.memory.pool(state.h[: len(is_pooled)][is_pooled]))
         slots = self.memory.write(gather(torch.stack(pools)))
         return self.score(state, slots), self.classifier(state.h)
 
     def embed(self, inputs: NodeInputs, scored: int, batch_size: int | None = None) -> State:
         parts = []
-        size = batch_size or self.lst.batch_size(inputs.features)
+        size = batch_size or (self.lst.batch_size(inputs.features) if self.lst else PLAIN_BATCH)
         for start in range(0, max(1, len(inputs.features)), size):
             batch = inputs.take(slice(start, start + size))
-            features, node_type = batch.features.to(self.slots.dtype), batch.node_type
-            h = self.lst(features, node_type)
-            # LST normalises, which loses the sizes of features that a residual network can use.
-            parts.append(h if self.shortcut is None else h + self.shortcut(features))
+            features = batch.features.to(self.slots.dtype)
+            terms = [self.lst(features, batch.node_type)] if self.lst else []
+            terms += [self.shortcut(features)] if self.shortcut else []
+            parts.append(reduce(torch.add, terms))
         h = (parts[0] if len(parts) == 1 else torch.cat(parts)).to(self.slots.dtype)
-        spent = inputs._replace(features=h.new_empty(len(h), 0))
+        is_needed_again = self.settings.convolution == "gcnii"
+        spent = inputs._replace(features=h if is_needed_again else h.new_empty(len(h), 0))
         return State(h, spent, h.new_zeros(scored, h.shape[1] * self.settings.multi_scale))
 
     def advance(self, layer: int, state: State, sources: Tensor, block: Block) -> State:
@@ -133,7 +111,7 @@ class Network(nn.Module):
         scales = state.scales
         if layer < len(self.scales):
             scales = scales + self.scales[layer](state.scored)
-        moving = state.moving.decide(self.tau[layer], state.inputs.local[:, 0], settings.skip_beta)
+        moving = self.moving(layer, state)
         if moving.rows is None or moving.pace is None:
             before = state.h
             h = after = self.layers[layer](sources, before, state.inputs, block)
@@ -148,6 +126,11 @@ class Network(nn.Module):
             moving = moving.record(before, after, layer + 1, settings.layers)
         return State(h, state.inputs, scales, moving)
 
+    def moving(self, layer: int, state: State) -> Moving:
+        """The nodes that this layer updates."""
+        log_degree = state.inputs.local[:, 0]
+        return state.moving.decide(self.tau[layer], log_degree, self.settings.skip_beta)
+
     def score(self, state: State, slots: Tensor) -> Tensor:
         """Eq. 29-30: the logit, as a correction to the probes' estimate where there is one."""
         h = state.scored
@@ -156,9 +139,21 @@ class Network(nn.Module):
         return state.inputs.prior[: len(h)] + self.correction_scale * correction
 
 
+def _embeddings(settings: NetworkSettings, sizes: Sizes) -> tuple[LST | None, nn.Module | None]:
+    """The one or two modules whose sum is a node's first embedding."""
+    features, width = sizes.features, settings.width
+    if settings.embedding == "linear":
+        return None, Linear(features, width)
+    if settings.embedding == "mlp":
+        return None, nn.Sequential(Linear(features, MLP_WIDTH), nn.ReLU(), Linear(MLP_WIDTH, width))
+    lst = LST(features, sizes.node_types, settings.grid, settings.channels, width)
+    # LST normalises, which loses the sizes of features that a residual network can use.
+    return lst, Linear(features, width) if settings.residual else None
+
+
 def _head(*widths: int) -> nn.Sequential:
     hidden = [module for pair in pairwise(widths) for module in (Linear(*pair), nn.ReLU())]
-    # Ranking losses cannot see a bias. With zero weights, training starts from the probes' estimate.
+    # With zero weights and no bias, training starts from the probes' estimate.
     last = Linear(widths[-1], 1, bias=False)
     nn.init.zeros_(last.weight)
     return nn.Sequential(*hidden, last)

@@ -37,11 +37,11 @@ def from_lists(edges: Sequence[Sheet], nodes: Sequence[Sheet], options: ReadOpti
                 if nodes
                 else InputError("Feature columns need a list of nodes.")
             )
-    node_rows = [_node_rows(sheet, features, skipped) for sheet in nodes]
-    return assemble(node_rows, [_edge_rows(sheet, options.edges) for sheet in edges], skipped)
+    listed = [node_rows(sheet, features, skipped) for sheet in nodes]
+    return assemble(listed, [edge_rows(sheet, options.edges) for sheet in edges], skipped)
 
 
-def _edge_rows(sheet: Sheet, named: EdgeColumns) -> EdgeRows:
+def edge_rows(sheet: Sheet, named: EdgeColumns) -> EdgeRows:
     src, dst = conventions.edge_ends(sheet, named) or (named.src or "src", named.dst or "dst")
     kinds = (
         [named.type] if named.type else [name for name in conventions.EDGE_TYPE if sheet.find(name)]
@@ -58,7 +58,7 @@ def _edge_rows(sheet: Sheet, named: EdgeColumns) -> EdgeRows:
     return EdgeRows(sheet.raw_text(src), sheet.raw_text(dst), types, sheet.at)
 
 
-def _node_rows(sheet: Sheet, features: tuple[str, ...], skipped: Counter[str]) -> NodeRows:
+def node_rows(sheet: Sheet, features: tuple[str, ...], skipped: Counter[str]) -> NodeRows:
     columns = {
         "id": sheet.text(sheet.find(*conventions.NODE_ID) or "id"),
         "type": sheet.text(sheet.find(*conventions.NODE_TYPE)),

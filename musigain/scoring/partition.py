@@ -3,23 +3,30 @@
 import numpy as np
 
 from musigain.graph import Graph
-from musigain_labels import Adjacency, Workers
+from musigain_labels import Adjacency, Runtime, Workers
 from musigain_labels.compiled import Array
+from musigain_labels.tally import fingerprint
 
 NODES_PER_PART = 500_000
 METIS_UP_TO = 200_000_000  # half-edges; METIS needs some 100 bytes for each, in one process
 
 
-def default_parts(graph: Graph, workers: int) -> int:
+def default_parts(graph: Graph, workers: Workers) -> int:
     """A multiple of the number of workers, so that none is left idle."""
-    return workers * -(-len(graph) // (workers * NODES_PER_PART))
+    count = workers.for_torch().count
+    return count * -(-len(graph) // (count * NODES_PER_PART))
 
 
-def partition(graph: Graph, parts: int, workers: Workers) -> Array:
+def partition(graph: Graph, parts: int, runtime: Runtime) -> Array:
     """Each node's part. A part may be empty."""
     if parts == 1 or parts >= len(graph) or len(graph.adjacency.indices) > METIS_UP_TO:
         return (graph.id_hash % np.uint64(parts)).astype(np.int32)
-    return workers.get(*workers.submit(_metis, workers.put(graph.adjacency), parts))
+
+    def cut() -> dict[str, Array]:
+        workers = runtime.workers
+        return {"part": workers.get(*workers.submit(_metis, workers.put(graph.adjacency), parts))}
+
+    return runtime.once("Partitioning", fingerprint("parts", graph.fingerprint, parts), cut)["part"]
 
 
 def _metis(graph: Adjacency, parts: int) -> Array:

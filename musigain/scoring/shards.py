@@ -16,6 +16,11 @@ class Whole:
     parts: int
     is_target: Array
 
+    @property
+    def order(self) -> Array:
+        """The nodes as the shards hold them, one shard after another."""
+        return np.lexsort((~self.is_target, self.part))
+
 
 @dataclass(frozen=True)
 class Shard:

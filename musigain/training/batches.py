@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from musigain.blocks import Block, NodeInputs
+from musigain.blocks import Block, NodeInputs, as_tensor
 from musigain.sampling import Sampler
 from musigain.training.loss import Truth
 from musigain.training.problem import Problem
@@ -17,17 +18,18 @@ from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 
 ORDER_STREAM, SAMPLE_STREAM, OTHERS_STREAM = 3, 4, 5
+LEAST_CHANCE = 0.02  # added to a node's weight, which is 1 at the top
 SEEDS_PER_OTHER = 16  # a batch of one type would teach the type classifier nothing
 
 
 class Batch(NamedTuple):
-    """One worker's part of a step. Its seeds are its targets, then its nodes of other types."""
+    """One worker's part of a step. Its seeds are its labelled nodes, then its unlabelled ones."""
 
     inputs: NodeInputs
     blocks: list[Block]
-    targets: int
-    truth: Truth  # of the whole step's targets
-    others: int  # in the whole step
+    is_target: Tensor  # for each of its labelled nodes
+    truth: Truth  # of the whole step's labelled nodes
+    others: int  # unlabelled nodes in the whole step
 
 
 def sampler_class(name: str) -> type[Sampler]:
@@ -43,14 +45,12 @@ class Batches:
     def __init__(self, problem: Problem, team: Team, device: torch.device) -> None:
         network, training = problem.settings.network, problem.settings.training
         self._problem, self._team, self._device = problem, team, device
-        self._sampler = sampler_class(training.sampler)(
-            problem.messages, training.fanout, network.layers, network.dropout, network.heads
-        )
-        self._others = np.flatnonzero(~problem.is_target)
-        self._steps_per_pass = -(-len(problem.train.nodes) // training.batch)
-        self.steps_per_epoch = min(
-            self._steps_per_pass, training.steps_per_epoch or self._steps_per_pass
-        )
+        self._sampler = sampler_class(training.sampler)(problem.messages, training.fanout, network)
+        self._others = np.setdiff1d(np.flatnonzero(~problem.is_target), problem.train.nodes)
+        count = len(problem.train.nodes)
+        self._pass_size = max(min(count, training.batch), round(training.focus * count))
+        self._steps_per_pass = -(-self._pass_size // training.batch)
+        self.steps_per_epoch = training.steps_per_epoch or self._steps_per_pass
         self._pass = lru_cache(1)(self._shuffle)
 
     def ahead(self, steps: range) -> Iterator[Batch]:
@@ -67,12 +67,16 @@ class Batches:
         random = np.random.default_rng(derive_key(seed, OTHERS_STREAM, step))
         others = self._others[random.choice(len(self._others), count, replace=False)]
 
-        targets = self._team.share(problem.train.nodes[rows])
-        seeds = np.concatenate([targets, self._team.share(others)])
+        labelled = self._team.share(problem.train.nodes[rows])
+        seeds = np.concatenate([labelled, self._team.share(others)])
         nodes, blocks = self._sampler(seeds, derive_key(seed, SAMPLE_STREAM, step), self._device)
         inputs = problem.inputs.take(nodes).to(self._device)
         return Batch(
-            inputs, blocks, len(targets), problem.train.truth.take(rows, self._device), count
+            inputs,
+            blocks,
+            as_tensor(problem.is_target[labelled], self._device),
+            problem.train.truth.take(rows, self._device),
+            count,
         )
 
     def _shuffle(self, passes: int) -> list[Array]:
@@ -80,6 +84,8 @@ class Batches:
         random = np.random.default_rng(
             derive_key(self._problem.settings.seed, ORDER_STREAM, passes)
         )
-        return np.array_split(
-            random.permutation(len(self._problem.train.nodes)), self._steps_per_pass
-        )
+        weight = self._problem.train.truth.weight
+        # Exponential clocks draw without replacement, the nodes near the top most likely.
+        clocks = random.exponential(size=len(weight)) / (weight + LEAST_CHANCE)
+        drawn = np.argsort(clocks)[: self._pass_size]
+        return np.array_split(random.permutation(drawn), self._steps_per_pass)

@@ -1,6 +1,5 @@
 """Training's state between epochs, from which it goes on as if it had never stopped."""
 
-import json
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from musigain.settings import TrainingSettings
+from musigain.storage import pack_json, unpack_json
 from musigain_labels.compiled import Array
 
 
@@ -25,7 +25,7 @@ class Course:
     epochs: list[Epoch] = field(default_factory=list)  # epoch 0 is the untrained network
     best_epoch: int = 0
     best_weights: dict[str, Array] = field(default_factory=dict)
-    best_scores: Array = field(default_factory=lambda: np.empty(0))  # of the training nodes
+    best_scores: Array = field(default_factory=lambda: np.empty(0))  # of the labelled nodes
 
     def add(self, epoch: Epoch, network: nn.Module, scores: Tensor) -> None:
         self.epochs.append(epoch)
@@ -60,9 +60,9 @@ def pack(course: Course, network: nn.Module, optimiser: torch.optim.Optimizer) -
         f"adam {index}": as_arrays(state)
         for index, state in optimiser.state_dict()["state"].items()
     }
-    facts = json.dumps([course.best_epoch, [asdict(epoch) for epoch in course.epochs]])
+    facts = [course.best_epoch, [asdict(epoch) for epoch in course.epochs]]
     groups["course"] = {
-        "facts": np.frombuffer(facts.encode(), np.uint8),
+        "facts": pack_json(facts),
         "scores": course.best_scores,
     }
     return {
@@ -80,7 +80,7 @@ def _group(saved: dict[str, Array], group: str) -> dict[str, Array]:
 
 
 def unpack_course(saved: dict[str, Array]) -> Course:
-    best_epoch, epochs = json.loads(saved["course/facts"].tobytes())
+    best_epoch, epochs = unpack_json(saved["course/facts"])
     return Course(
         [Epoch(**epoch) for epoch in epochs],
         best_epoch,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,7 @@ from musigain.blocks import as_tensor, default_device
 from musigain.nn.network import Network
 from musigain.settings import TrainingSettings
 from musigain.training.batches import Batch, Batches
-from musigain.training.checkpoint import Course, Epoch, pack, restore, unpack_course
+from musigain.training.checkpoint import Course, Epoch, as_tensors, pack, restore, unpack_course
 from musigain.training.loss import total_loss
 from musigain.training.problem import Problem
 from musigain.training.team import Team
@@ -22,7 +23,13 @@ MOST_GRADIENT = 1.0  # norm
 WARM_UP = 0.05  # the share of steps over which the cosine schedule rises
 
 
-def fit(problem: Problem, key: str, journal: Journal | None, progress: Progress) -> Course:
+def fit(
+    problem: Problem,
+    key: str,
+    journal: Journal | None,
+    progress: Progress,
+    record: Callable[[int, Epoch], None] = lambda number, epoch: None,
+) -> Course:
     """Train, with a checkpoint under `key` after every epoch, and resume from one if it is there."""
     settings, team, device = problem.settings.training, Team.current(), default_device()
     network = new_network(problem).to(device)
@@ -32,7 +39,7 @@ def fit(problem: Problem, key: str, journal: Journal | None, progress: Progress)
     course = unpack_course(saved) if saved else Course()
     if saved:
         restore(saved, network, optimiser)
-    parallel, train_nodes = team.wrap(network), as_tensor(problem.train.nodes, device)
+    parallel, labelled = team.wrap(network), as_tensor(problem.labelled, device)
 
     steps = settings.epochs * batches.steps_per_epoch
     while not course.is_over(settings):
@@ -51,16 +58,21 @@ def fit(problem: Problem, key: str, journal: Journal | None, progress: Progress)
             raise FloatingPointError(
                 f"Training diverged in epoch {epoch}. Lower training.learning_rate."
             )
-        course.add(Epoch(loss, error, time.perf_counter() - started), network, scores[train_nodes])
-        if journal and team.rank == 0:
-            journal.save(key, pack(course, network, optimiser))
+        course.add(Epoch(loss, error, time.perf_counter() - started), network, scores[labelled])
+        if team.rank == 0:
+            record(epoch, course.epochs[-1])
+            if journal:
+                journal.save(key, pack(course, network, optimiser))
     return course
 
 
 def new_network(problem: Problem) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(problem.settings.seed)
-        return Network(problem.settings.network, problem.sizes, problem.correction_scale)
+        network = Network(problem.settings.network, problem.sizes, problem.correction_scale)
+    if problem.first_weights:
+        network.load_state_dict(as_tensors(problem.first_weights))
+    return network
 
 
 def new_optimiser(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:
@@ -88,17 +100,27 @@ def backpropagate(
     parallel: nn.Module, network: Network, batch: Batch, team: Team, settings: TrainingSettings
 ) -> Tensor:
     """Add the gradients of one step. Scores are gathered first, so the team's size changes nothing."""
-    scores, type_logits = parallel(batch.inputs, batch.blocks, batch.targets, team.stack)
+    device = network.slots.device
+    with torch.autocast(device.type, torch.bfloat16, enabled=_is_mixed(settings, device)):
+        scores, type_logits = parallel(batch.inputs, batch.blocks, batch.is_target, team.stack)
     types = batch.inputs.node_type[: len(scores)].long()
-    mine = torch.stack([scores, cross_entropy(type_logits, types, reduction="none")], 1)
-    targets = team.join(mine[: batch.targets], len(batch.truth.rank))
-    others = team.join(mine[batch.targets :], batch.others)
-    type_loss = torch.cat([targets, others])[:, 1]
+    mine = torch.stack(
+        [scores, cross_entropy(type_logits.to(scores.dtype), types, reduction="none")], 1
+    )
+    labelled = team.join(mine[: len(batch.is_target)], len(batch.truth.rank))
+    others = team.join(mine[len(batch.is_target) :], batch.others)
+    type_loss = torch.cat([labelled, others])[:, 1]
     loss = total_loss(
-        targets[:, 0], batch.truth, type_loss, network.head, network.correction_scale, settings
+        labelled[:, 0], batch.truth, type_loss, network.head, network.correction_scale, settings
     )
     loss.backward()
     return loss.detach()
+
+
+def _is_mixed(settings: TrainingSettings, device: torch.device) -> bool:
+    if settings.precision == "auto":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return settings.precision == "bfloat16"
 
 
 def learning_rate(settings: TrainingSettings, elapsed: float, step: float) -> float:

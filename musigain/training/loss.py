@@ -1,4 +1,4 @@
-"""The four-part loss (Eq. 31-34), as means."""
+"""The paper's four-part loss (Eq. 31-34) as means, and a pointwise term."""
 
 from typing import Any, NamedTuple
 
@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from musigain.blocks import as_tensor
 from musigain.settings import TrainingSettings
 from musigain_labels.compiled import Array
-from musigain_labels.ranks import percentile, rank
+from musigain_labels.ranks import TOP_SHARE, percentile, rank
 
-TOP = 0.05
+
+def top_weight(percentile: Array) -> Array:
+    """Pairs near the top matter most: a node at the top 5%'s edge weighs half as much as the first."""
+    return 1 / (1 + ((1 - percentile) / TOP_SHARE) ** 2)
 
 
 class Truth(NamedTuple):
@@ -23,8 +26,7 @@ class Truth(NamedTuple):
 
     @classmethod
     def of(cls, label: Array, value: Array, group: Array) -> "Truth":
-        # Pairs near the top matter most: a node at the top 5%'s edge weighs half as much as the first.
-        weight = 1 / (1 + ((1 - percentile(label, group)) / TOP) ** 2)
+        weight = top_weight(percentile(label, group))
         return cls(value.astype("float32"), rank(label, group), weight.astype("float32"), group)
 
     def take(self, rows: Any, device: torch.device) -> "Truth":
@@ -41,6 +43,11 @@ def pair_mean(cost: Tensor, truth: Truth) -> Tensor:
 def pairwise(score: Tensor, truth: Truth, margin: float) -> Tensor:
     """Eq. 31."""
     return pair_mean((margin - (score[:, None] - score)).relu(), truth)
+
+
+def pointwise(score: Tensor, truth: Truth) -> Tensor:
+    """Pairs teach only through nodes that nearly tie. This lets every node teach."""
+    return (truth.weight * (score - truth.value).abs()).sum() / truth.weight.sum()
 
 
 def listwise(score: Tensor, truth: Truth) -> Tensor:
@@ -63,6 +70,7 @@ def total_loss(
     l2 = sum(weight.square().sum() for weight in head.parameters() if weight.dim() == 2)
     return (
         pairwise(score / unit, truth, settings.margin)
+        + settings.pointwise * pointwise(score, truth) / unit
         + settings.listwise * listwise(score, truth)
         + settings.classification * type_loss.mean()
         + settings.head_l2 * l2

@@ -25,8 +25,15 @@ class Problem:
     messages: Messages
     part: Array  # each node's partition
     is_target: Array  # by node, labelled or not
-    train: Labelled
+    train: Labelled  # the targets first, then any nodes of other types
     validation: Labelled
+    first_weights: dict[str, Array] | None = None  # an earlier model's, in place of random ones
+
+    @property
+    def labelled(self) -> Array:
+        """The targets whose labels are seen."""
+        nodes = np.concatenate([self.train.nodes, self.validation.nodes])
+        return nodes[self.is_target[nodes]]
 
     @property
     def correction_scale(self) -> float:

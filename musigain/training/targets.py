@@ -2,13 +2,15 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
+from musigain.blocks import NodeInputs
 from musigain.errors import InputError
-from musigain.features.probes import log_loss
+from musigain.features.probes import label_log_loss
 from musigain.graph import Graph
 from musigain.labelling import description
 from musigain.readers.sheet import Sheet
@@ -35,7 +37,13 @@ class Targets:
     label: Array
     group: Array  # the node's type; only nodes of one type are ever compared
     split: Array
-    is_efficiency: bool
+    labelling: dict[str, Any] | None  # the options of `label`; None for the user's own labels
+    other_nodes: Array  # of other types, whose labels come with the targets' at no cost
+    other_label: Array
+
+    @property
+    def is_efficiency(self) -> bool:
+        return self.labelling is not None and self.labelling["metric"] == "efficiency"
 
     def of(self, split: int) -> Array:
         return np.flatnonzero(self.split == split)
@@ -54,6 +62,9 @@ def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Setti
     label = labels_by_node(graph, labels)
     nodes = candidates[np.isfinite(label[candidates])]
     check_count(len(nodes), types)
+    is_other = np.isfinite(label)
+    is_other[graph.of_types(types)] = False
+    others = np.flatnonzero(is_other), label[is_other]
     label, group = label[nodes], graph.node_types.codes[nodes]
     split = _stratify(label, group, graph.id_hash[nodes], settings.training, settings.seed)
     train = split == TRAIN
@@ -62,17 +73,23 @@ def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Setti
             f"There is no order to learn among the {train.sum()} training node(s), as no two have "
             "different labels. Choose another target or metric, or hold out fewer nodes."
         )
-    return Targets(types, nodes, label, group, split, _is_efficiency(labels, graph))
+    return Targets(types, nodes, label, group, split, _labelling(labels, graph), *others)
 
 
-def _is_efficiency(labels: Sheet, graph: Graph) -> bool:
-    """Metadata outlives edits to a table, so the labels must also still be the sum of their parts."""
+def _labelling(labels: Sheet, graph: Graph) -> dict[str, Any] | None:
+    """Metadata outlives edits to a table, so efficiency must also still be the sum of its parts."""
     about = description(labels.table)
-    if (about.get("metric"), about.get("graph")) != ("efficiency", graph.fingerprint):
-        return False
-    if not (labels.find("own") and labels.find("others")):
-        return False
-    return np.array_equal(labels.numbers("label"), labels.numbers("own") + labels.numbers("others"))
+    if "metric" not in about or about.get("graph") != graph.fingerprint:
+        return None
+    if about["metric"] == "efficiency" and not (
+        labels.find("own")
+        and labels.find("others")
+        and np.array_equal(
+            labels.numbers("label"), labels.numbers("own") + labels.numbers("others")
+        )
+    ):
+        return None
+    return {name: about[name] for name in ("metric", "order", "weights")}
 
 
 def labels_by_node(graph: Graph, labels: Sheet) -> Array:
@@ -123,12 +140,15 @@ class Scale:
     deviation: float
     corrects_probes: bool
 
-    def prior(self, probe_log_loss: Array) -> Array:
-        standard = (probe_log_loss - self.mean) / self.deviation
-        return (standard * self.corrects_probes).astype(np.float32)
+    def with_prior(self, inputs: NodeInputs) -> NodeInputs:
+        """Bring the probes' log loss to this scale."""
+        standard = (inputs.prior - self.mean) / self.deviation
+        return inputs._replace(prior=(standard * self.corrects_probes).astype(np.float32))
 
 
-def standardise(targets: Targets, nodes: int, has_probes: bool) -> tuple[Array, Scale]:
+def standardise(
+    targets: Targets, nodes: int, has_probes: bool, earlier: Scale | None = None
+) -> tuple[Array, Scale]:
     """The targets' labels on the scale of scores, fitted without the held-out ones.
 
     Raw labels are tiny and heavy-tailed. Efficiency has a natural logarithm; any other label is
@@ -136,11 +156,11 @@ def standardise(targets: Targets, nodes: int, has_probes: bool) -> tuple[Array, 
     """
     train = targets.of(TRAIN)
     if targets.is_efficiency:
-        value = log_loss(targets.label * nodes * (nodes - 1), nodes)
+        value = label_log_loss(targets.label, nodes)
     else:
         known = np.sort(targets.label[train])
         value = np.interp(targets.label, known, ndtri(percentile(known)))
-    scale = Scale(
+    scale = earlier or Scale(
         float(value[train].mean()), float(value[train].std()), targets.is_efficiency and has_probes
     )
     return (value - scale.mean) / scale.deviation, scale

@@ -1,12 +1,20 @@
 """Run the command line in this process."""
 
 import signal
+import time
 
 from typer.testing import CliRunner
 
 from musigain_jobs.cli import app
 
-QUICK = ["--set", "training.epochs=2", "--set", "features.probes=8"]
+QUICK = [
+    "--set",
+    "training.epochs=2",
+    "--set",
+    "training.steps_per_epoch=2",
+    "--set",
+    "features.probes=8",
+]
 
 
 def musigain(*args, status=0):
@@ -21,3 +29,10 @@ def musigain(*args, status=0):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.jobs.commands import musigain
+from tests.jobs.tracks import MAPPING, save, tracks
 
 
 @pytest.fixture(scope="session")
@@ -8,3 +9,13 @@ def catalogue(tmp_path_factory):
     folder = tmp_path_factory.mktemp("catalogue")
     musigain("generate", "pop", "--scale", 0.08, "--out", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A run on the table of tracks."""
+    folder = tmp_path_factory.mktemp("tracks")
+    options = "--target", "artist", "--set", MAPPING, "--set", "training.epochs=2"
+    musigain("run", save(tracks(), folder / "tracks.csv"), *options, "--out", folder / "run")
+    (folder / "tracks.csv").unlink()  # nothing that reads the run may need it
+    return folder / "run"

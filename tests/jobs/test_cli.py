@@ -1,4 +1,5 @@
 import json
+import resource
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import sys
 import filelock
 import pyarrow.parquet as pq
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 
 from musigain import load_model, read_graph
 from tests.jobs.commands import QUICK, contents, musigain
@@ -194,3 +196,54 @@ def test_no_output_replaces_an_input_or_a_strangers_file(run, catalogue, tmp_pat
     (tmp_path / "edges.py").touch()
     musigain("generate", "pop", "--scale", 0.01, "--out", tmp_path, "--overwrite")
     assert (tmp_path / "edges.py").exists()
+
+
+def test_a_full_disk_is_named_and_the_rerun_resumes(catalogue, tmp_path):
+    """A limit on the size of files fails a write halfway, as a full disk does."""
+    command = "run", catalogue, "--target", "artist", *QUICK, "--out", tmp_path
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    try:
+        result = musigain(*command, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"Cannot write {tmp_path}" in result.stderr
+    assert not [*tmp_path.rglob(".*"), *tmp_path.glob("*.json")]
+    assert "Features: already done" in musigain(*command).stderr
+
+
+def test_a_graph_that_will_not_fit_is_refused_with_the_estimate(catalogue, tmp_path, monkeypatch):
+    monkeypatch.setattr("musigain_jobs.stages.machine_memory", lambda: 1000)
+    command = "label", catalogue, "--out", tmp_path / "labels.parquet"
+    assert "needs about 0.000" in musigain(*command, status=2).stderr
+    musigain(*command, "--set", "cluster.check_memory=false")
+
+
+def test_tensorboard_gets_every_epoch(finished):
+    epochs = json.loads((finished[0] / "metrics.json").read_text())["training"]["epochs"]
+    found = {}
+    for file in finished[0].glob("tensorboard/*/events.out.tfevents.*"):
+        records = file.read_bytes()
+        while records:  # each has its length, a checksum, its content, and another checksum
+            end = 12 + int.from_bytes(records[:8], "little")
+            event, records = Event.FromString(records[12:end]), records[end + 4 :]
+            found |= {(event.step, value.tag): value.simple_value for value in event.summary.value}
+    for number, epoch in enumerate(epochs):
+        assert found[number, "validation_error"] == pytest.approx(epoch["validation_error"])
+
+
+def test_a_run_starts_from_another(finished, catalogue, tmp_path):
+    musigain(
+        "run",
+        catalogue,
+        "--target",
+        "artist",
+        "--seed",
+        3,
+        "--start-from",
+        finished[0],
+        "--out",
+        tmp_path,
+        *QUICK[:4],
+    )
+    assert load_model(tmp_path).space.probe_ids == load_model(finished[0]).space.probe_ids

@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import suppress
 
@@ -14,7 +13,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from musigain_distributed.embedded import PRIVATE
-from tests.jobs.commands import musigain
+from tests.jobs.commands import musigain, wait_until
 
 
 def processes_with(marker):
@@ -40,13 +39,6 @@ def addresses(processes):
     return found
 
 
-def wait_until(condition, seconds):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
 def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path):
     marker, out, home = uuid.uuid4().hex, tmp_path / "run", tmp_path / "home"
     home.mkdir()
@@ -62,6 +54,8 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
         "training.epochs=40",
         "--set",
         "training.patience=40",
+        "--set",
+        "training.steps_per_epoch=2",
     ]
     command = [sys.executable, "-m", "musigain_jobs", *job, "--workers", "2", "--out", out]
 
@@ -69,9 +63,10 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
         command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as first:
         try:
-            # The journal holds the labels, and then a checkpoint.
             wait_until(
-                lambda: len(list(out.glob("work/journal/[!.]*"))) == 2 or first.poll() is not None,
+                lambda: (
+                    len(list(out.glob("tensorboard/*/events*"))) > 1 or first.poll() is not None
+                ),
                 300,
             )
             running = processes_with(marker)

@@ -141,6 +141,7 @@ def test_probes_estimate_the_loss_and_keep_their_sources(large):
     probes = probe(large, 64)
     loss = efficiency_labels(large, "all").label * large.nodes * (large.nodes - 1)
     assert np.median(np.abs(probes.loss.sum(axis=1).mean(axis=0) / loss - 1)) < 0.05
-    again = probe(large, 64, seed=9, keep=probes.sources[1:])
-    assert np.array_equal(again.sources[:63], probes.sources[1:])
-    assert np.array_equal(again.loss[:63], probes.loss[1:])
+    again = probe(large, 64, seed=9, keep=np.where(np.arange(64)[:, None] == 5, -1, probes.sources))
+    kept = np.arange(64) != 5
+    assert (again.sources == probes.sources).all(axis=1).tolist() == kept.tolist()
+    assert np.array_equal(again.loss[kept], probes.loss[kept])

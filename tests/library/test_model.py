@@ -58,6 +58,9 @@ def test_a_damaged_or_newer_model_is_refused_and_another_is_not_overwritten(mode
     weights.write_bytes(weights.read_bytes()[:-1] + b"?")
     with pytest.raises(InputError, match="damaged"):
         musigain.load_model(tmp_path)
+    manifest.write_text(manifest.read_text().replace('"deviation": ', '"deviation": 1'))
+    with pytest.raises(InputError, match="damaged, or was edited"):
+        musigain.load_model(tmp_path)
     manifest.write_text(json.dumps({"format_version": 99, "weights_sha256": ""}))
     with pytest.raises(InputError, match="newer"):
         musigain.load_model(tmp_path)

@@ -24,8 +24,14 @@ def test_neighbor_loader_gives_our_blocks_when_it_takes_every_neighbour(graph, l
     problem, seeds = prepare_small(graph, labels).problem, np.array([700, 3, 41, 500])
     network, results = new_network(problem), []
     for kind in (Sampler, PygSampler):
-        nodes, blocks = kind(problem.messages, 1000, 6, 0.2, 4)(seeds, np.uint64(0), CPU)
-        results.append(network(problem.inputs.take(nodes).to(CPU), blocks, 4, lambda t: t[None])[1])
+        nodes, blocks = kind(problem.messages, 1000, problem.settings.network)(
+            seeds, np.uint64(0), CPU
+        )
+        results.append(
+            network(
+                problem.inputs.take(nodes).to(CPU), blocks, torch.ones(4).bool(), lambda t: t[None]
+            )[1]
+        )
     assert_close(*results, rtol=1e-4, atol=1e-4)
 
 

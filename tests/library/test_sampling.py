@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from musigain.sampling import FILLER, Sampler
+from musigain.settings import NetworkSettings
 from tests.samples import prepare_small
 
 CPU = torch.device("cpu")
@@ -28,7 +29,9 @@ def neighbours_drawn(sample, layer):
 
 
 def test_a_row_is_a_self_loop_and_distinct_neighbours(graph, messages):
-    sample = Sampler(messages, 3, 2, 0.5)(np.arange(0, 900, 9), np.uint64(1), CPU)
+    sample = Sampler(messages, 3, NetworkSettings(layers=2, dropout=0.5))(
+        np.arange(0, 900, 9), np.uint64(1), CPU
+    )
     indptr, indices = graph.adjacency
     for node, ((first, *others), _) in neighbours_drawn(sample, 0).items():
         real = set(indices[indptr[node] : indptr[node + 1]])
@@ -38,7 +41,10 @@ def test_a_row_is_a_self_loop_and_distinct_neighbours(graph, messages):
 
 
 def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
-    sampler, threads = Sampler(messages, 2, 3, 0.5, heads=4), torch.get_num_threads()
+    sampler, threads = (
+        Sampler(messages, 2, NetworkSettings(layers=3, dropout=0.5)),
+        torch.get_num_threads(),
+    )
     whole = sampler(np.arange(200), np.uint64(7), CPU)
     torch.set_num_threads(1)
     numba.set_num_threads(1)
@@ -52,10 +58,24 @@ def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
 
 
 def test_every_neighbour_is_as_likely(graph, messages):
-    hub, sampler = np.argmax(graph.adjacency.degree, keepdims=True), Sampler(messages, 3, 1)
+    hub, sampler = (
+        np.argmax(graph.adjacency.degree, keepdims=True),
+        Sampler(messages, 3, NetworkSettings(layers=1)),
+    )
     counts = Counter(
         node for key in range(4000) for node in sampler(hub, np.uint64(key), CPU).nodes[1:]
     )
     expected = 4000 * 3 / graph.adjacency.degree.max()
     assert len(counts) == graph.adjacency.degree.max()
     assert max(abs(count - expected) for count in counts.values()) < 4 * expected**0.5
+
+
+def test_drop_edge_drops_its_share_and_no_self_loop(messages):
+    whole, thinned = (
+        Sampler(messages, 5, NetworkSettings(layers=1, drop_edge=rate))(
+            np.arange(500), np.uint64(3), CPU
+        ).blocks[0]
+        for rate in (0, 0.3)
+    )
+    assert thinned.indices[thinned.indptr[:-1]].tolist() == list(range(500))
+    assert (len(thinned.indices) - 500) / (len(whole.indices) - 500) == pytest.approx(0.7, abs=0.04)

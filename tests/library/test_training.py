@@ -9,7 +9,7 @@ from musigain import InputError
 from musigain.evaluation import spearman
 from musigain.storage import FolderJournal, Location
 from musigain.training.loop import fit
-from musigain.training.loss import Truth, listwise, pairwise
+from musigain.training.loss import Truth, listwise, pairwise, pointwise
 from musigain.training.targets import TEST, TRAIN, VALIDATION
 from tests.samples import SMALL, ignore_progress, in_id_order, prepare_small
 
@@ -19,6 +19,7 @@ def test_losses_on_paper():
     score = torch.tensor([1.0, 0.8, -3, 9])
     # The tied pair and the node of another type make no pairs.
     assert pairwise(score, truth, 0.5) == pytest.approx((0.3 + 0) / 2)
+    assert pointwise(score, truth) == pytest.approx((0 + 0.8 + 3 + 4) / 4)
     first_list = torch.nn.functional.cross_entropy(score[:3], truth.value[:3].softmax(0))
     assert listwise(score, truth) == pytest.approx(first_list / 2)
 
@@ -41,9 +42,11 @@ def test_training_beats_the_probes_on_unseen_nodes(graph, labels):
 def test_held_out_labels_never_reach_the_problem(graph, labels):
     prepared = prepare_small(graph, labels)
     targets, problem = prepared.targets, prepared.problem
-    assert np.array_equal(problem.train.nodes, targets.nodes[targets.of(TRAIN)])
+    is_target = problem.is_target[problem.train.nodes]
+    assert np.array_equal(problem.train.nodes[is_target], targets.nodes[targets.of(TRAIN)])
+    assert not is_target.all()
     assert np.array_equal(problem.validation.nodes, targets.nodes[targets.of(VALIDATION)])
-    assert problem.train.truth.value.mean() == pytest.approx(0, abs=1e-6)
+    assert problem.train.truth.value[is_target].mean() == pytest.approx(0, abs=1e-6)
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(graph, labels, tmp_path):
@@ -75,7 +78,7 @@ def test_the_users_labels_for_some_nodes_of_several_types(graph):
     nodes = graph.of_types(["song", "album"])[::2]
     own = {"id": graph.nodes["id"].take(nodes), "label": -graph.adjacency.degree[nodes]}
     model = musigain.train(
-        graph, own, ["song", "album"], **SMALL | {"training": {"epochs": 15, "batch": 64}}
+        graph, own, ["song", "album"], **SMALL | {"training": {"epochs": 5, "batch": 64}}
     )
     scores = model.score(graph)
     for type_ in ("song", "album"):
@@ -88,7 +91,7 @@ def test_the_users_labels_for_some_nodes_of_several_types(graph):
 def test_presets_train_and_score(graph, labels, preset, layers, width):
     model = musigain.train(graph, labels, "artist", preset=preset, training={"epochs": 2})
     assert (len(model.network.layers), model.network.slots.shape[1]) == (layers, width)
-    assert ("probe loss mean" in model.space.scaling) == (preset != "paper")
+    assert ("probe loss" in model.space.scaling) == (preset != "paper")
     assert len(set(model.score(graph)["score"].to_pylist())) > 50
 
 
@@ -121,3 +124,41 @@ def test_edited_labels_and_those_of_another_graph_are_the_users_own(graph, label
     edited = labels.set_column(3, "label", pc.negate(labels["label"]))
     assert not prepare_small(graph, edited).scale.corrects_probes
     assert not prepare_small(graph.exclude("similar_to"), labels).scale.corrects_probes
+
+
+def test_vector_columns_reach_the_network():
+    edges, nodes = musigain.generate("pop", scale=0.05)
+    sound = np.random.default_rng(0).normal(size=(len(nodes), 3))
+    graph = musigain.Graph.from_tables(
+        edges, nodes.append_column("sound", pa.array(list(sound))), features="sound"
+    )
+    own = {"id": nodes["id"], "label": sound @ [1, -2, 0]}
+    scores = musigain.train(graph, own, "song", **SMALL | {"training": {"epochs": 4}}).score(graph)
+    truth = pa.table(own).take(pc.index_in(scores["id"], nodes["id"]))["label"]
+    assert spearman(scores["score"].to_numpy(), truth.to_numpy()) > 0.9
+
+
+def test_mixed_precision_trains_about_as_float32_does(graph, labels):
+    courses = [
+        fit(
+            prepare_small(graph, labels, training={"precision": kind}).problem,
+            "",
+            None,
+            ignore_progress,
+        )
+        for kind in ("float32", "bfloat16")
+    ]
+    exact, mixed = (course.epochs[1].loss for course in courses)
+    assert mixed != exact
+    assert mixed == pytest.approx(exact, rel=0.05)
+
+
+def test_training_goes_on_from_an_old_model_with_its_probes(model, graph, labels):
+    still = {"training": {"epochs": 1, "learning_rate": 0}}
+    again = musigain.train(graph, labels, "song", start_from=model, seed=5, **still)
+    assert again.space.probe_ids == model.space.probe_ids
+    np.testing.assert_allclose(
+        *(in_id_order(m.score(graph), "score") for m in (again, model)), atol=1e-5
+    )
+    with pytest.raises(InputError, match="Train from scratch"):
+        musigain.train(graph, musigain.label(graph, metric="spectrum"), "song", start_from=model)

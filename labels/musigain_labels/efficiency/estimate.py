@@ -12,7 +12,7 @@ from musigain_labels.efficiency.exact import exact_loss, search_work
 from musigain_labels.efficiency.reduction import Reduction, reduce_graph
 from musigain_labels.efficiency.sources import choose_sources, loss_from_draws
 from musigain_labels.labels import Labels
-from musigain_labels.ranks import TIE, top_size
+from musigain_labels.ranks import TIE, TOP_SHARE, top_size
 from musigain_labels.runtime import Runtime
 from musigain_labels.tally import Tally, fingerprint
 
@@ -22,7 +22,6 @@ SourceCount = int | Literal["auto", "all"]
 EXACT_UP_TO = 20_000  # core nodes in a component
 FIRST_SOURCES, MOST_SOURCES = 1_024, 16_384
 WORK_BUDGET = 3_000_000_000
-TOP_SHARE = 0.05
 SETTLED_BELOW = 0.01  # the expected share of the top that does not belong there
 
 BATCH = 16  # draws; the spread between batches gives the standard error

@@ -21,21 +21,40 @@ class Sources:
 
 
 def choose_sources(reduction: Reduction, draws: int, exact_up_to: int, seed: int) -> Sources:
-    """Draw evenly along the search order, which keeps close nodes together.
-
-    Every draw is uniform over its component, so estimates are unbiased. Together the draws are
-    stratified, and a longer list starts with the shorter one.
-    """
     core = reduction.core
     is_sampled = np.diff(core.component_start) > exact_up_to
     exhaustive = np.flatnonzero(~is_sampled[core.component])
     if not is_sampled.any():
-        return Sources(exhaustive, np.empty((0, 0), np.int64))
+        return Sources(exhaustive, np.empty((draws, 0), np.int64))
+    return Sources(exhaustive, draw(reduction, np.flatnonzero(is_sampled), draws, seed))
+
+
+def draw(reduction: Reduction, components: Array, draws: int, seed: int) -> Array:
+    """[draws, components], evenly along the search order, which keeps close nodes together.
+
+    Every draw is uniform over its component, so estimates are unbiased. Together the draws are
+    stratified, and a longer list starts with the shorter one.
+    """
     in_search_order = np.argsort(reduction.forest.core_node, kind="stable")
     size = reduction.component_mass
     start = np.cumsum(size) - size
-    offsets = _even_points(draws, seed)[:, None] * size[is_sampled]
-    return Sources(exhaustive, in_search_order[start[is_sampled] + offsets.astype(np.int64)])
+    offsets = _even_points(draws, seed)[:, None] * size[components]
+    return in_search_order[start[components] + offsets.astype(np.int64)]
+
+
+def prefer(reduction: Reduction, drawn: Array, wanted: Array) -> Array:
+    """Let each `wanted` node take the place of its row's draw in its component. −1 wants nothing.
+
+    Where two want one place, the first gets it.
+    """
+    component, drawn = reduction.core.component[reduction.forest.core_node], drawn.copy()
+    column = np.full(len(reduction.component_mass), -1)
+    column[component[drawn[0]]] = np.arange(drawn.shape[1])
+    for nodes in wanted.T[::-1]:
+        place = column[component[nodes]]
+        rows = np.flatnonzero((nodes >= 0) & (place >= 0))
+        drawn[rows, place[rows]] = nodes[rows]
+    return drawn
 
 
 def _even_points(count: int, seed: int) -> Array:

@@ -1,0 +1,1 @@
+"""What MUSIGAIN is compared with (§5.3, §7.1)."""

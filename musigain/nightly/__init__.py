@@ -1,0 +1,1 @@
+"""One night's catalogue and ranking against another's."""

@@ -1,0 +1,59 @@
+"""Whether a model still ranks tonight's catalogue as fresh labels do."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+import pyarrow as pa
+
+from musigain.graph import Graph
+from musigain.labelling import by_node, label
+from musigain.origin import Origin
+from musigain_labels import Runtime
+from musigain_labels.hashing import derive_key
+from musigain_labels.ranks import TOP_SHARE, rank, top_size
+
+AUDIT_STREAM = 7
+SURE = 2  # standard errors
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Shares of one type's top 5% by the model."""
+
+    agreement: float  # also in the top 5% of the fresh labels, which have errors of their own
+    surely_wrong: float  # below it by more than those errors
+    allowed: float
+    drifted: bool
+
+
+def audit(
+    graph: Graph,
+    scores: pa.Table,
+    origin: Origin,
+    sources: int,
+    tolerance: float,
+    seed: int,
+    runtime: Runtime,
+) -> dict[str, Verdict]:
+    """The model may be as wrong as it was in training, plus `tolerance`, plus chance."""
+    assert origin.labelling is not None
+    seed, ranked = int(derive_key(seed, AUDIT_STREAM) >> 1), by_node(graph, scores, "rank")
+    fresh = label(graph, sources=sources, seed=seed, runtime=runtime, **origin.labelling)
+    truth, stderr = by_node(graph, fresh, "label"), np.nan_to_num(by_node(graph, fresh, "stderr"))
+    verdicts = {}
+    for name, accuracy in origin.accuracy.items():
+        nodes = graph.of_types(name) if name in graph.node_types.names else np.empty(0, int)
+        nodes = nodes[np.isfinite(ranked[nodes])]
+        if len(nodes) == 0:
+            continue
+        size = top_size(len(nodes), TOP_SHARE)
+        picks = np.lexsort((graph.id_hash[nodes], ranked[nodes]))[:size]
+        is_outside = rank(truth[nodes])[picks] > size
+        boundary = np.partition(truth[nodes], -size)[-size]
+        is_sure = (truth + SURE * stderr)[nodes[picks]] < boundary
+        expected = min(1, 1 - accuracy + tolerance)
+        allowed = expected + SURE * sqrt(expected * (1 - expected) / size)
+        wrong = float(np.mean(is_outside & is_sure))
+        verdicts[name] = Verdict(float(1 - is_outside.mean()), wrong, allowed, wrong > allowed)
+    return verdicts

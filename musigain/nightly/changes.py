@@ -1,0 +1,147 @@
+"""What moved between two nights, by more than noise could have moved it.
+
+The published ranks propose a change, and a measurement of both nights has to confirm it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtr
+
+from musigain.graph import Graph
+from musigain.labelling import by_node
+from musigain.nightly.links import link_changes
+from musigain_labels import Runtime
+from musigain_labels.compiled import Array
+from musigain_labels.efficiency.paired import Paired, paired_labels
+from musigain_labels.ranks import TIE, TOP_SHARE, top_size
+
+KINDS = ("entered", "left", "rose", "fell")
+SURE = 3  # paired standard errors; thousands of nodes are tested
+LIKELY = 0.8  # the least chance that an entry or an exit really crossed the boundary
+LEAST_RATIO = 1.1  # of a mover, against the typical node of the top
+
+
+class Night(NamedTuple):
+    graph: Graph
+    scores: pa.Table
+    error: float = 0.0  # of every estimate, where the scores have no `stderr`
+
+
+def find_changes(
+    before: Night | None,
+    after: Night,
+    is_efficiency: bool,
+    sources: int | None,
+    seed: int,
+    runtime: Runtime,
+) -> pa.Table:
+    """Only efficiency can be measured in pairs. Other estimates are judged by their own errors."""
+    if before is None:  # a night against itself gives the empty table
+        before, is_efficiency = after, False
+    nights, earlier = (before, after), before.graph.find(after.graph.nodes["id"])
+    pairs, types = _pair_up(before, after, earlier)
+
+    def column(name: str) -> Array:
+        """[2, pairs], with NaN on a night that does not rank the node."""
+        found = [
+            by_node(night.graph, night.scores, name)[nodes]
+            if name in night.scores.column_names
+            else np.full(len(nodes), night.error)
+            for night, nodes in zip(nights, pairs, strict=True)
+        ]
+        return np.where(pairs >= 0, found, np.nan)
+
+    ranks, estimate = column("rank"), column("estimate")
+    if is_efficiency:
+        graphs = before.graph.adjacency, after.graph.adjacency
+        measured = paired_labels(graphs, pairs, earlier, sources, seed, runtime)
+    else:
+        stderr = np.nan_to_num(column("stderr"))
+        measured = Paired(np.nan_to_num(estimate), stderr, np.hypot(*stderr))
+
+    kind = np.full(len(types), -1)
+    for code in np.unique(types):
+        rows = types == code
+        kind[rows] = _classify(ranks[:, rows], Paired(*(a[..., rows] for a in measured)))
+    label = np.where(pairs >= 0, measured.label, np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.where(label.min(axis=0) > 0, label[1] / label[0], np.nan)
+    rows = np.flatnonzero(kind >= 0)
+    rows = rows[np.lexsort((np.fmin(*ranks[:, rows]), kind[rows], types[rows]))]
+    # A node that is gone is described as it was.
+    described = [
+        pa.table(n.graph.identify(nodes[rows].clip(0)))
+        for n, nodes in zip(nights, pairs, strict=True)
+    ]
+    identity = pa.concat_tables(described, promote_options="default")
+    identity = identity.take(np.arange(len(rows)) + len(rows) * (pairs[1, rows] >= 0))
+
+    def numbers(values: Array) -> pa.Array:
+        return pa.array(values[rows], from_pandas=True)
+
+    columns = {
+        "change": pa.array(KINDS).take(kind[rows]),
+        "rank_before": numbers(ranks[0]).cast(pa.int64()),
+        "rank": numbers(ranks[1]).cast(pa.int64()),
+        "estimate_before": numbers(estimate[0]),
+        "estimate": numbers(estimate[1]),
+        "ratio": numbers(ratio),
+        "ratio_stderr": numbers(measured.change_stderr / np.where(ratio > 0, label[0], np.nan)),
+        **link_changes(before.graph, after.graph, pairs[:, rows], earlier),
+    }
+    return pa.table(dict(zip(identity.column_names, identity.columns, strict=True)) | columns)
+
+
+def _pair_up(before: Night, after: Night, earlier: Array) -> tuple[Array, Array]:
+    """[2, k] numbers of the nodes that either night ranks, and their types.
+
+    A node that one night has but does not rank, being hidden or of another type, makes no news.
+    """
+    old, new = (night.graph.find(night.scores["id"]) for night in (before, after))
+    was_ranked = np.isin(earlier[new], old)
+    new, gone = new[was_ranked | (earlier[new] < 0)], old[~np.isin(old, earlier)]
+    pairs = np.array(
+        [np.concatenate([earlier[new], gone]), np.pad(new, (0, len(gone)), constant_values=-1)]
+    )
+    names = [
+        np.array(night.graph.node_types.names)[night.graph.node_types.codes[nodes]]
+        for night, nodes in ((after, new), (before, gone))
+    ]
+    return pairs, np.unique(np.concatenate(names), return_inverse=True)[1]
+
+
+def _classify(ranks: Array, measured: Paired) -> Array:
+    """Each node's place in KINDS, or −1. The nodes are those of one type."""
+    (label, stderr, change_stderr), is_there = measured, np.isfinite(ranks)
+    if not is_there.any(axis=1).all():
+        return np.full(ranks.shape[1], -1)
+    sizes = [top_size(int(count), TOP_SHARE) for count in is_there.sum(axis=1)]
+    was_top, is_top = ranks <= np.array(sizes)[:, None]
+    boundary = np.array(
+        [
+            [np.sort(night[there])[-size]]
+            for night, there, size in zip(label, is_there, sizes, strict=True)
+        ]
+    )
+    margin = label - boundary + TIE * np.abs(boundary)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chance_before, chance_after = is_there * ndtr(np.nan_to_num(margin / stderr, nan=np.inf))
+    # Both nights share most of their error, so the chances of being above simply subtract.
+    crossed, stayed = chance_after - chance_before, is_there.all(axis=0)
+    is_beyond_noise = ~stayed | (np.abs(margin[1] - margin[0]) > SURE * change_stderr)
+
+    # When a catalogue grows, all its labels shrink together.
+    usual = stayed & (was_top | is_top) & (label.min(axis=0) > 0)
+    drift = np.median(label[1, usual] / label[0, usual]) if usual.any() else 1
+    change = label[1] - drift * label[0]
+    least = np.maximum(SURE * change_stderr, (LEAST_RATIO - 1) * np.abs(label).min(axis=0))
+    has_moved = stayed & (was_top | is_top) & (np.abs(change) > least)
+    kinds = [
+        is_top & ~was_top & (crossed > LIKELY) & is_beyond_noise,
+        was_top & ~is_top & (crossed < -LIKELY) & is_beyond_noise,
+        has_moved & (change > 0),
+        has_moved & (change < 0),
+    ]
+    return np.select(kinds, range(len(KINDS)), -1)

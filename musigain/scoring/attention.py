@@ -1,0 +1,51 @@
+"""What the model does with one node."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from musigain.blocks import Block, as_tensor
+from musigain.explanation import NAMES_SHOWN, describe_node
+from musigain.graph import Graph
+from musigain.model import Model
+from musigain.nn.layer import Attention
+from musigain.nn.network import Network, State
+from musigain.scoring.layers import Watch
+from musigain.scoring.shards import rows_of
+from musigain_labels import Runtime
+
+
+def model_view(model: Model, graph: Graph, node: int, runtime: Runtime) -> dict[str, Any]:
+    """The layer after which the node stops, and its attention, averaged over heads and layers."""
+    encoded = model.space.encode(graph, model.space.survey(graph, runtime))
+    whole = model.whole(encoded, np.array([node]), np.zeros(len(graph), np.int32))
+    row, layers = rows_of(whole.messages, np.array([node])), len(model.network.layers)
+    sources, weights, updates = np.argsort(whole.order)[row.indices], [], []
+
+    def look(network: Network, done: int, state: State) -> None:
+        """As the only target, the node is the first row."""
+        moving = network.moving(done, state).rows if done < layers else torch.empty(0)
+        if moving is not None and 0 not in moving:
+            return
+        updates.append(done)
+        if isinstance(conv := network.layers[done].conv, Attention):
+            block = Block(
+                *(
+                    as_tensor(a, state.h.device)
+                    for a in row._replace(indices=np.arange(len(sources)))
+                )
+            )
+            logits = conv.attend(state.h[sources], state.h[:1], block, want_logits=True)[1]
+            weights.append(logits.softmax(0).mean(1).cpu().numpy())
+
+    model.logits(whole, runtime, Watch(look))
+    mean = np.mean(weights, axis=0) if weights else np.empty(0)
+    return {
+        "layers": layers,
+        "stopped_after": len(updates),
+        "attends_to": [
+            describe_node(graph, row.indices[edge]) | {"weight": float(mean[edge])}
+            for edge in np.argsort(-mean, kind="stable")[:NAMES_SHOWN]
+        ],
+    }

@@ -1,0 +1,39 @@
+"""How much memory a job needs. The figures are fitted to benchmarks/scale.py."""
+
+from pathlib import Path
+
+import psutil
+
+from musigain.errors import InputError
+from musigain.graph import Graph
+from musigain.settings import Settings
+
+GB = 10**9
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+LABEL_BYTES_PER_NODE, LABEL_BYTES_PER_EDGE = 500, 100
+FEATURE_BYTES_PER_NODE = 1000
+LIVE_EMBEDDINGS = 8  # float32 tensors of nodes × width, at the peak of a pass over the graph
+
+
+def memory_needed(graph: Graph, settings: Settings | None) -> int:
+    """On the busiest machine, apart from the programs themselves. Labels need no `settings`."""
+    labels = LABEL_BYTES_PER_NODE * len(graph) + LABEL_BYTES_PER_EDGE * len(graph.edges.src)
+    if settings is None:
+        return labels
+    return labels + len(graph) * (
+        FEATURE_BYTES_PER_NODE + 4 * LIVE_EMBEDDINGS * settings.network.width
+    )
+
+
+def machine_memory() -> int:
+    """All that this machine or its container has, in use or not."""
+    limits = (Path(file).read_text().strip() for file in CONTAINER_LIMITS if Path(file).exists())
+    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def check_memory(needed: int, available: int, where: str) -> None:
+    if needed > available:
+        raise InputError(
+            f"This graph needs about {needed / GB:.3g} GB, but {where} has {available / GB:.3g} GB. Use "
+            "a larger machine, or exclude some types. To try anyway, pass --set cluster.check_memory=false."
+        )

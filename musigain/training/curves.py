@@ -1,0 +1,21 @@
+"""Training curves for TensorBoard."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from tensorboardX import SummaryWriter
+
+from musigain.storage import Location
+from musigain.training.checkpoint import Epoch
+
+
+def write_epoch(folder: Location, number: int, epoch: Epoch) -> None:
+    """A file for each epoch: an object store cannot append, and a repeated epoch replaces its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with SummaryWriter(scratch) as writer:
+            for name, value in asdict(epoch).items():
+                if value is not None:
+                    writer.add_scalar(name, value, number)
+        (events,) = Path(scratch).iterdir()
+        (folder / f"events.out.tfevents.{number:06}").write(events.read_bytes())

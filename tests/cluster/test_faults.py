@@ -1,0 +1,114 @@
+"""Whatever is killed, the job ends with the result of an undisturbed one."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+
+from musigain_distributed.tasks import RayWorkers
+from musigain_jobs.job import resolve
+from musigain_jobs.run import run_job
+from tests.jobs.commands import musigain, wait_until
+from tests.samples import ignore_progress
+
+EPOCHS, STEPS = 12, 4
+RESULTS = ("labels.parquet", "model/weights.safetensors", "scores.parquet")
+
+
+@pytest.fixture(scope="module")
+def job_file(catalogue, tmp_path_factory):
+    job = {
+        "catalogue": str(catalogue),
+        "target": "song",
+        "labels": {"sources": 256},
+        "training": {"epochs": EPOCHS, "steps_per_epoch": STEPS, "batch": 64},
+        "cluster": {"workers": 2},
+    }
+    file = tmp_path_factory.mktemp("job") / "job.yaml"
+    file.write_text(json.dumps(job))
+    return file
+
+
+def run(cluster, job_file, out, progress=ignore_progress):
+    run_job(
+        resolve(str(job_file), {"out": str(out), "cluster.address": cluster.address}, []),
+        False,
+        progress,
+    )
+    return [(out / name).read_bytes() for name in RESULTS]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(cluster, job_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("undisturbed")
+    return out, run(cluster, job_file, out)
+
+
+def test_one_model_scores_alike_on_any_workers_and_partitions(
+    cluster, undisturbed, catalogue, tmp_path
+):
+    ran = pq.read_table(undisturbed[0] / "scores.parquet").sort_by("id")["score"].to_numpy()
+    for number, flags in enumerate(
+        [(), ("--workers", 2, "--address", cluster.address, "--set", "cluster.partitions=5")]
+    ):
+        musigain(
+            "rescore", catalogue, "--model", undisturbed[0], "--out", tmp_path / str(number), *flags
+        )
+        (file,) = tmp_path.glob(f"{number}/2*/scores.parquet")
+        assert pq.read_table(file).sort_by("id")["score"].to_numpy() == pytest.approx(ran, abs=1e-5)
+
+
+def test_workers_die_in_every_stage_and_a_node_is_replaced(
+    cluster, job_file, undisturbed, tmp_path, monkeypatch
+):
+    submit, doomed, steps = RayWorkers.submit, ("_sampled_batch", "_one_probe", "_advance"), []
+
+    def dies_once(function):
+        marker = tmp_path / function.__name__
+
+        def task(*args):
+            if function.__name__ in doomed and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args)
+
+        return task
+
+    def sabotage(task, done, total):
+        if task != "Training":
+            return
+        steps.append(done)
+        if steps.count(done) == 1 and done == 2 * STEPS + 1:
+            cluster.processes("RayTrainWorker")[0].kill()
+        if steps.count(done) == 1 and done == 8 * STEPS + 1:
+            cluster.remove_node(cluster.nodes[0])
+            cluster.add_node()
+
+    monkeypatch.setattr(
+        RayWorkers, "submit", lambda self, f, *a, **k: submit(self, dies_once(f), *a, **k)
+    )
+    assert run(cluster, job_file, tmp_path / "out", sabotage) == undisturbed[1]
+    assert all((tmp_path / name).exists() for name in doomed)
+    assert steps.count(1) == 1 < steps.count(2 * STEPS + 1)
+
+
+def test_the_driver_is_killed_in_every_stage(cluster, job_file, undisturbed, tmp_path):
+    command, logs = cluster.command("run", "--config", job_file, "--out", tmp_path), []
+    for stage in ("Sampled labels ...", "Probes ...", "Training ...", "Scoring ..."):
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+            logs.append("")
+            while stage not in logs[-1]:
+                logs[-1] += (line := driver.stderr.readline())
+                assert line, logs[-1]
+            if stage == "Training ...":
+                wait_until(lambda: len(list(tmp_path.glob("tensorboard/*/events*"))) > 2, 120)
+            driver.kill()
+        assert not (tmp_path / "manifest.json").exists()
+    logs.append(subprocess.run(command, capture_output=True, text=True, check=True).stderr)
+    assert [(tmp_path / name).read_bytes() for name in RESULTS] == undisturbed[1]
+    assert "Training: resuming after epoch" in logs[-2]
+    for stage in ("Partitioning", "Sampled labels", "Features", "Training"):
+        assert f"{stage}: already done" in logs[-1]

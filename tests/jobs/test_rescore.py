@@ -1,0 +1,297 @@
+import csv
+import json
+import subprocess
+import sys
+from datetime import date
+
+import filelock
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+from musigain import load_model, load_snapshot
+from musigain.storage import Location
+from tests.jobs.commands import QUICK, contents, musigain
+from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
+from tests.samples import by_id
+
+TODAY = date.today().isoformat()
+BRIDGE = f"artist:{AWKWARD[1]}"
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def rescore(trained, store, tmp_path):
+    def night(rows, *flags, status=0, model=trained):
+        by = ("--model", model) if model else ("--set", MAPPING, "--target", "artist")
+        return musigain(
+            "rescore",
+            save(rows, tmp_path / "tonight.csv"),
+            *by,
+            "--out",
+            store,
+            *flags,
+            status=status,
+        )
+
+    return night
+
+
+def published(store, name="scores.parquet"):
+    return pq.read_table(store / json.loads((store / "latest.json").read_text())["path"] / name)
+
+
+def status(store):
+    return json.loads((store / "status.json").read_text())
+
+
+def nights(store):
+    return sorted(path.name for path in store.glob("2*"))
+
+
+def with_new_bridge(rows):
+    return [row for row in rows if row["no"] != "solo"] + [
+        rows[k] | {"no": f"new{k}", "by": "newcomer"} for k in (0, 1)
+    ]
+
+
+def test_the_same_catalogue_gives_the_runs_scores_and_then_costs_nothing(
+    rescore, store, trained, tmp_path
+):
+    rescore(tracks())
+    ran, tonight = pq.read_table(trained / "scores.parquet"), published(store)
+    assert tonight.select(["id", "score", "rank"]).equals(ran.select(["id", "score", "rank"]))
+    assert (str(tonight["date"][0]), status(store)["status"]) == (TODAY, "published")
+
+    before = contents(store / TODAY)
+    arguments = [
+        "rescore",
+        str(save(tracks()[::-1], tmp_path / "again.csv")),
+        "--model",
+        str(trained),
+        "--out",
+        str(store),
+    ]
+    code = f"from musigain_jobs.cli import app; import sys; app({arguments}, standalone_mode=False)"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+    assert (status(store)["status"], nights(store), contents(store / TODAY)) == (
+        "unchanged",
+        [TODAY],
+        before,
+    )
+
+
+@pytest.mark.parametrize("by", [{}, {"model": None}], ids=["model", "labels"])
+def test_entries_and_exits_come_with_their_links(rescore, store, by):
+    rescore(tracks(), **by)
+    result = rescore(with_new_bridge(tracks()), **by)
+    changes = {row["id"]: row for row in published(store, "changes.parquet").to_pylist()}
+    new, old = changes["artist:newcomer"], changes[BRIDGE]
+    assert (new["change"], new["rank"], new["rank_before"]) == ("entered", 1, None)
+    assert [link["id"] for link in new["gained"]] == ["song:new0", "song:new1"]
+    assert (old["change"], [link["id"] for link in old["lost"]], old["gained"]) == (
+        "left",
+        ["song:solo"],
+        [],
+    )
+    assert [id_ for id_, is_new in by_id(published(store), "is_new").items() if is_new] == [
+        "artist:newcomer"
+    ]
+    assert "newcomer (artist): new at 1; gained Track 0 and Track 1" in result.stdout
+
+
+def test_noise_is_no_news(catalogue, store):
+    """Another seed gives the same graph other sampled labels, and so another top 5%."""
+    command = (
+        "rescore",
+        catalogue,
+        "--out",
+        store,
+        "--sources",
+        8,
+        "--set",
+        "nightly.change_sources=32",
+    )
+    tops = []
+    for seed in (1, 2):
+        musigain(*command, "--seed", seed)
+        tops.append(
+            {id_ for id_, share in by_id(published(store), "percentile").items() if share > 95}
+        )
+    assert len(tops[0] - tops[1]) > 3
+    assert len(published(store, "changes.parquet")) == 0
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda rows: rows[:200], "nodes of type 'song' fell from 405 to 200"),
+        (
+            lambda rows: [row | {"genre": ""} for row in rows],
+            "nodes of type 'genre' fell from 6 to 0",
+        ),
+        (
+            lambda rows: [row | {"no": row["no"].upper()} for row in rows],
+            "100% of the ids of type 'song'",
+        ),
+    ],
+    ids=["cut off", "blank genres", "other ids"],
+)
+def test_a_broken_export_is_refused(rescore, store, damage, message):
+    assert "Since training" in rescore(damage(tracks()), status=4).stderr
+    assert not (store / "latest.json").exists()
+    rescore(tracks())
+    latest = (store / "latest.json").read_bytes()
+    assert message in rescore(damage(tracks()), status=4).stderr
+    assert ((store / "latest.json").read_bytes(), nights(store)) == (latest, [TODAY])
+    assert (status(store)["status"], message in status(store)["message"]) == ("refused", True)
+    rescore(damage(tracks()), "--force", "--set", "nightly.audit=false")
+    assert len(nights(store)) == 2
+
+
+def test_a_model_that_ranks_wrongly_has_drifted(rescore, store, trained, tmp_path):
+    model = load_model(trained)
+    model.network.correction_scale.fill_(1e4)
+    model.network.head[-1].weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    model.save(tmp_path / "bad")
+    assert "HAS DRIFTED" in rescore(tracks(), model=tmp_path / "bad", status=3).stdout
+    assert (status(store)["exit_status"], len(published(store))) == (
+        3,
+        len(pq.read_table(trained / "scores.parquet")),
+    )
+    rescore(tracks(), model=tmp_path / "bad", status=3)
+    assert "The model holds" in rescore(tracks()).stdout
+
+
+def test_rollback_and_prune(rescore, store):
+    rows = tracks()
+    for lost in (0, 1, 2):
+        rescore(rows[lost:])
+    musigain("rollback", store)
+    assert json.loads((store / "latest.json").read_text())["path"] == f"{TODAY}.2"
+    assert "rolled back" in rescore(rows[2:], status=4).stderr
+    (store / "2001-01-01").mkdir()
+    musigain("prune", store, "--keep", 1)
+    assert nights(store) == ["2001-01-01", f"{TODAY}.2", f"{TODAY}.3"]
+    assert "--to" in musigain("rollback", store, status=2).stderr
+    rescore(rows[3:], "--keep", 1)
+    assert nights(store) == ["2001-01-01", f"{TODAY}.4"]
+
+
+def test_a_night_that_fails_halfway_is_never_read(rescore, store, monkeypatch):
+    rescore(tracks())
+    first, write = published(store), Location.write
+
+    def full(self, *parts):
+        if self.name == "report.html":
+            raise OSError("No space left on device")
+        write(self, *parts)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "write", full)
+        rescore(tracks()[1:], status=1)
+    assert published(store).equals(first)
+    assert (status(store)["status"], "No space" in status(store)["message"]) == ("failed", True)
+    rescore(tracks()[1:])
+    assert nights(store) == [TODAY, f"{TODAY}.2"]
+
+
+def test_a_damaged_night_is_replaced_and_cannot_be_rolled_back_to(rescore, store):
+    rescore(tracks())
+    (store / TODAY / "scores.parquet").write_bytes(b"PAR1")
+    assert "damaged" in rescore(tracks()).stderr
+    assert len(published(store)) > 50
+    assert "damaged" in musigain("rollback", store, "--to", TODAY, status=2).stderr
+
+
+def test_status_tells_of_bad_input_but_a_second_job_leaves_it_alone(rescore, store):
+    rescore(tracks(), "--set", "nightly.kep=1", status=2)
+    assert "nightly.keep" in status(store)["message"]
+    (store / "work").mkdir()
+    with filelock.FileLock(store / "work/lock"):
+        assert "Another job" in rescore(tracks(), status=2).stderr
+    assert "nightly.keep" in status(store)["message"]
+
+
+def test_an_excluded_node_may_leave_but_a_misspelt_one_is_refused(rescore, store):
+    assert "no node id" in rescore(tracks(), "--exclude", "song:sol", status=2).stderr
+    rescore(tracks(), "--exclude", "song:solo", "--hide", "artist:=1+1")
+    rescore(
+        [row for row in tracks() if row["no"] not in ("solo", "x0")],
+        "--exclude",
+        "song:solo",
+        "--hide",
+        "artist:=1+1",
+    )
+    assert len(nights(store)) == 2
+
+
+def test_a_new_type_and_an_extreme_value_are_handled_and_reported(catalogue, store, tmp_path):
+    musigain(
+        "run",
+        catalogue,
+        "--target",
+        "artist",
+        "--exclude",
+        "relation",
+        *QUICK,
+        "--out",
+        tmp_path / "run",
+    )
+    edges, nodes = (
+        pq.read_table(catalogue / f"{name}.parquet").to_pylist() for name in ("edges", "nodes")
+    )
+    nodes.append(nodes[0] | {"id": "pod", "type": "podcast", "release_date": "1001"})
+    edges.append({"src": "pod", "dst": nodes[0]["id"], "type": "mentions"})
+    (tmp_path / "b").mkdir()
+    save(nodes, tmp_path / "b/nodes.csv"), save(edges, tmp_path / "b/edges.csv")
+    result = musigain("rescore", tmp_path / "b", "--model", tmp_path / "run", "--out", store)
+    assert "has not seen these node types: podcast." in result.stdout
+
+
+def test_names_stay_text_in_the_csv_and_the_terminal(rescore, store):
+    rescore(tracks(), "--target", "song")
+    result = rescore(
+        [row for row in tracks() if row["no"] != "x1"]
+        + [tracks()[1] | {"no": "b", "title": AWKWARD[2], "by": "artist 0"}],
+        "--target",
+        "song",
+    )
+    assert "A$AP & Ty $ign" in result.stdout
+    assert "\x1b" not in result.stdout
+    rows = list(csv.DictReader((store / TODAY / "scores.csv").open(encoding="utf-8-sig")))
+    assert {"'=1+1", AWKWARD[3]} <= {row["name"] for row in rows}
+    assert "=1+1" in published(store)["name"].to_pylist()
+
+
+def test_several_catalogues_get_a_store_each_and_the_worst_status(trained, store, tmp_path):
+    files = save(tracks()[:100], tmp_path / "EU.csv"), save(tracks(), tmp_path / "US.csv")
+    musigain(
+        "rescore", *files, "--each", "--snapshot", "--model", trained, "--out", store, status=4
+    )
+    assert status(store)["message"] == "EU: refused; US: published"
+    assert not (store / "EU/latest.json").exists()
+    new = load_snapshot(store / "US" / TODAY / "snapshot").score_rows(
+        pa.Table.from_pylist([tracks()[0] | {"no": "n", "by": "debut"}])
+    )
+    assert new["id"].to_pylist() == ["artist:debut"]
+
+
+def test_a_type_of_leaves_is_said_to_show_closeness_only(store, tmp_path):
+    rows = [{"song": n % 7, "album": n} for n in range(40)]
+    table = "table.nodes={song: {id: song}, album: {id: album}}"
+    file = save([*rows, {"song": 0, "album": 40}], tmp_path / "t.csv")
+    musigain("run", file, "--set", table, "--target", "album", *QUICK, "--out", tmp_path / "run")
+    assert (
+        "closeness only"
+        in musigain("rescore", file, "--model", tmp_path / "run", "--out", store).stdout
+    )
+    assert all(
+        "closeness only" in page.read_text()
+        for page in (tmp_path / "run/report.html", store / TODAY / "report.html")
+    )

@@ -1,0 +1,52 @@
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+import torch_geometric.nn as pyg
+from torch.testing import assert_close
+
+import musigain
+from musigain.baselines.betweenness import betweenness
+from musigain.baselines.contenders import GROUPS, choose
+from musigain.baselines.convolutions import Gin
+from musigain.blocks import Block
+from musigain.evaluation import spearman
+from musigain.settings import ENCODERS, NetworkSettings, Settings
+from musigain_labels import Runtime
+from tests.labels.graphs import SHAPES
+from tests.samples import in_id_order, prepare_small
+
+
+@pytest.mark.parametrize("shape", ["disconnected", "grid", "twins"])
+def test_betweenness_equals_networkx(shape):
+    graph = musigain.Graph.from_networkx(SHAPES[shape])
+    theirs = nx.betweenness_centrality(SHAPES[shape], normalized=False)
+    assert betweenness(graph, Runtime()) == pytest.approx(
+        [theirs[int(id_)] for id_ in graph.nodes["id"].to_pylist()]
+    )
+
+
+@pytest.mark.parametrize("encoder", list(ENCODERS)[1:])
+def test_each_encoder_learns_saves_and_scores_on_any_partition(graph, labels, encoder, tmp_path):
+    options = {"features": {"groups": "paper"}, "training": {"epochs": 2, "learning_rate": 0.01}}
+    musigain.train(graph, labels, "artist", encoder=encoder, **options).save(tmp_path)
+    model = musigain.load_model(tmp_path)
+    whole, parted = (in_id_order(model.score(graph, partitions=k), "score") for k in (1, 3))
+    np.testing.assert_allclose(parted, whole, atol=1e-5)
+    truth = in_id_order(labels, "label")[graph.of_types("artist")]
+    assert spearman(whole, truth) > 0.4
+
+
+def test_gin_on_full_neighbourhoods_is_pygs_sum(graph, labels):
+    problem, ours = prepare_small(graph, labels).problem, Gin(NetworkSettings(), 1, 1)
+    block, h = Block(*map(torch.tensor, problem.messages)), torch.randn(len(graph), 64)
+    edges = torch.tensor(np.stack([graph.adjacency.indices, graph.adjacency.rows])).long()
+    expected = ours.mlp(pyg.GINConv(torch.nn.Identity())(h, edges))
+    assert_close(
+        ours(h, h, problem.inputs.to(torch.device("cpu")), block), expected, atol=1e-4, rtol=1e-4
+    )
+
+
+def test_every_contender_is_a_valid_and_distinct_change():
+    contenders = [c for c in choose(tuple(GROUPS)) if c.kind == "network"]
+    assert len({repr(Settings().updated(c.changes)) for c in contenders}) == len(contenders)
