@@ -1,7 +1,21 @@
+import os
+
+import pyarrow.parquet as pq
 import pytest
 
 import musigain
+from musigain_distributed.embedded import PRIVATE
 from tests.samples import SMALL
+
+os.environ.update(PRIVATE)  # before any test module imports Ray
+
+
+@pytest.fixture(scope="session")
+def catalogue(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("catalogue")
+    for name, table in zip(("edges", "nodes"), musigain.generate("pop", scale=0.08), strict=True):
+        pq.write_table(table, folder / f"{name}.parquet")
+    return folder
 
 
 @pytest.fixture(scope="session")

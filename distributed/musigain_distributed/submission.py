@@ -24,17 +24,21 @@ class Jobs:
     def __init__(self, client: JobSubmissionClient) -> None:
         self._client = client
 
-    def submit(self, arguments: list[str], files: dict[str, str]) -> str:
-        """The job's working folder holds these texts, by name, and nothing else."""
-        with tempfile.TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).write_text(text, "utf-8")
+    def submit(self, module: str, arguments: list[str], package: str, files: dict[str, str]) -> str:
+        """Run `module`, with these texts as the files of one more package.
+
+        They are no working folder, which Ray deletes under the job when two nodes share a machine.
+        """
+        with tempfile.TemporaryDirectory() as scratch:
+            (folder := Path(scratch, package)).mkdir()
+            for name, text in (files | {"__init__.py": ""}).items():
+                (folder / name).write_text(text, "utf-8")
             # Folders, because Ray caches a wheel by its name and would run old code.
-            shipped = {"py_modules": list(map(str, package_folders())), "excludes": ["__pycache__"]}
+            folders = [str(path) for path in (*package_folders(), folder)]
             return self._client.submit_job(
-                entrypoint=shlex.join(["python", "-m", "musigain_jobs", *arguments]),
+                entrypoint=shlex.join(["python", "-m", module, *arguments]),
                 submission_id=PREFIX + uuid.uuid4().hex[:12],
-                runtime_env=shipped | ({"working_dir": folder} if files else {}),
+                runtime_env={"py_modules": folders, "excludes": ["__pycache__"]},
             )
 
     def all(self) -> list[JobDetails]:

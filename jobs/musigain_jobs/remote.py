@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from musigain_jobs.endings import DONE, FAILED, INTERRUPTED, command
+from musigain_jobs.submitted import MODULE, PACKAGE
 
 if TYPE_CHECKING:
     from musigain_distributed.submission import Jobs
@@ -41,7 +42,7 @@ def submit(
         from musigain_distributed.submission import jobs_at
 
         with jobs_at(address) as jobs:
-            job_id = jobs.submit(arguments, files)
+            job_id = jobs.submit(MODULE, arguments, PACKAGE, files)
             say(f"Submitted {job_id}.")
             if detach:
                 print(job_id)
@@ -67,7 +68,7 @@ def status(
             one.submission_id,
             one.status.value.lower(),
             one.start_time and f"{datetime.fromtimestamp(one.start_time / 1000):%Y-%m-%d %H:%M}",
-            one.entrypoint.removeprefix("python -m musigain_jobs "),
+            one.entrypoint.removeprefix(f"python -m {MODULE} "),
             one.driver_exit_code,
         ]
         for one in found

@@ -10,16 +10,16 @@ from musigain.graph import as_tuple
 from musigain.storage import Location
 from musigain_jobs.flags import NOT_OPTIONS, job_of
 from musigain_jobs.job import PATHS, Job
+from musigain_jobs.submitted import JOB_FILE
 
 log = logging.getLogger(__name__)
 
-JOB_FILE = "job.yaml"
 LOCAL_ONLY = ("submit", "status", "logs", "stop")
 PATH_KINDS = ("FILE", "DIR", "RUN", "STORE")  # as --help shows them
 
 
 def pack(root: Any, arguments: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The arguments to run there, and the files that they name. `root` is the parser's context."""
+    """The arguments to run there, and the job file, if it has one. `root` is the parser's context."""
     name, *rest = arguments[1:] if arguments[0] == "musigain" and arguments[1:] else arguments
     known = {
         name: parser for name, parser in root.command.commands.items() if name not in LOCAL_ONLY
@@ -33,7 +33,6 @@ def pack(root: Any, arguments: list[str]) -> tuple[list[str], dict[str, str]]:
         _check(name, job)
         # The job runs on the cluster that it is submitted to.
         files[JOB_FILE] = replace(job, cluster=replace(job.cluster, address=None)).to_yaml()
-        words += ["--config", JOB_FILE]
         parameters = [parameter for parameter in parameters if parameter.name in NOT_OPTIONS]
 
     positional = []

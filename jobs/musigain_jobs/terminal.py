@@ -14,7 +14,7 @@ from rich.text import Text
 from musigain_labels.runtime import Progress
 
 SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 2, 30
-CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(value: object, style: str = "") -> Text:

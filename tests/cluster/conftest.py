@@ -3,15 +3,17 @@
 import os
 import socket
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+import ray.cluster_utils
 
-from musigain_distributed.embedded import PRIVATE, environment
-from tests.jobs.commands import musigain, wait_until
+from musigain_distributed.embedded import environment
+
+NODE = {"object_store_memory": 200 << 20, "node_ip_address": "127.0.0.1"}
+QUICK_TO_MISS_A_NODE = {"health_check_period_ms": 1000, "health_check_failure_threshold": 3}
 
 
 def free_port():
@@ -20,61 +22,45 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, folder):
-        self.folder, self.nodes, port, dashboard = folder, [], free_port(), free_port()
-        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
-        (folder / "ray_bootstrap_config.yaml").write_text("{}")
-        self.head = self._start(
-            "--head",
-            f"--port={port}",
-            "--num-cpus=0",
-            "--dashboard-host=127.0.0.1",
-            f"--dashboard-port={dashboard}",
-            f"--temp-dir={folder}",
-            f"--dashboard-agent-listen-port={free_port()}",
+    def __init__(self, home):
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        self._variables, port = {"HOME": str(home), "PATH": path}, free_port()
+        self.ray, self.nodes = ray.cluster_utils.Cluster(), []
+        head = self._start(
+            num_cpus=0,
+            include_dashboard=True,
+            dashboard_host="127.0.0.1",
+            dashboard_port=port,
+            _system_config=QUICK_TO_MISS_A_NODE,
         )
+        self.address, self.url = self.ray.address, f"http://127.0.0.1:{port}"
+        self.session = Path(head.get_session_dir_path())
 
-    def _start(self, *flags, **variables):
-        scripts, log = Path(sys.executable).parent, self.folder / f"{free_port()}.log"
-        variables |= {
-            "HOME": str(self.folder),
-            "PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}",
-        }
-        # Quick to notice a node that has gone.
-        variables |= {
-            "RAY_health_check_period_ms": "1000",
-            "RAY_health_check_failure_threshold": "3",
-            "PYTHONUNBUFFERED": "1",
-        }
-        command = [scripts / "ray", "start", "--block", "--node-ip-address=127.0.0.1", *flags]
-        command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
-        with log.open("w") as output:
-            node = psutil.Popen(
-                command, env=os.environ | variables, cwd=self.folder, stdout=output, stderr=output
-            )
-        wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None, 120)
-        assert node.poll() is None, log.read_text()
-        return node
+    def _start(self, **options):
+        with environment(self._variables):
+            return self.ray.add_node(dashboard_agent_listen_port=free_port(), **NODE, **options)
 
-    def add_node(self, *flags, **variables):
-        flags += (
-            f"--address={self.address}",
-            "--num-cpus=1",
-            f"--dashboard-agent-listen-port={free_port()}",
-        )
-        self.nodes.append(self._start(*flags, **variables))
+    def add_node(self, **options):
+        self.nodes.append(self._start(num_cpus=1, **options))
         return self.nodes[-1]
 
     def remove_node(self, node):
         """As a power cut would."""
-        end(node)
+        workers = self.processes("", [node])
+        self.ray.remove_node(node, allow_graceful=False)
         self.nodes.remove(node)
-
-    def processes(self, title):
-        found = []
-        for process in (child for node in self.nodes for child in node.children(recursive=True)):
+        for process in workers:
             with suppress(psutil.Error):
-                found += [process] * (title in " ".join(process.cmdline()))
+                process.kill()
+
+    def processes(self, title, nodes=None):
+        found = []
+        for node in nodes or self.nodes:
+            raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+            for process in raylet.children(recursive=True):
+                with suppress(psutil.Error):
+                    found += [process] * (title in " ".join(process.cmdline()))
         return found
 
     def command(self, *args):
@@ -82,30 +68,12 @@ class Cluster:
         return [sys.executable, "-m", "musigain_jobs", *map(str, args), "--address", self.address]
 
 
-def end(node):
-    family = [node, *node.children(recursive=True)]
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
-    node.wait()
-
-
 @pytest.fixture(scope="package")
-def cluster():
-    # The folder's path has to be short, since Ray's sockets lie in it.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, environment(PRIVATE):
-        cluster = Cluster(Path(folder))
-        try:
-            for _ in range(2):
-                cluster.add_node()
-            yield cluster
-        finally:
-            for node in (*cluster.nodes, cluster.head):
-                end(node)
-
-
-@pytest.fixture(scope="package")
-def catalogue(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("catalogue")
-    musigain("generate", "pop", "--scale", 0.08, "--out", folder)
-    return folder
+def cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("home"))
+    try:
+        for _ in range(2):
+            cluster.add_node()
+        yield cluster
+    finally:
+        cluster.ray.shutdown()

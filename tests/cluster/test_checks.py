@@ -87,7 +87,7 @@ def test_labels_keep_off_a_gpu_node_and_scoring_goes_to_it(cluster):
     def node_id():
         return ray.get_runtime_context().get_node_id()
 
-    node = cluster.add_node("--num-gpus=1")  # Ray takes the count on trust
+    node = cluster.add_node(num_gpus=1)  # Ray takes the count on trust
     try:
         with connect(2, cluster.address) as workers:
             (with_gpu,) = (

@@ -5,13 +5,6 @@ from tests.jobs.tracks import MAPPING, save, tracks
 
 
 @pytest.fixture(scope="session")
-def catalogue(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("catalogue")
-    musigain("generate", "pop", "--scale", 0.08, "--out", folder)
-    return folder
-
-
-@pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """A run on the table of tracks."""
     folder = tmp_path_factory.mktemp("tracks")

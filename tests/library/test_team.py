@@ -13,7 +13,6 @@ from musigain.training.batches import Batches
 from musigain.training.loop import backpropagate, fit, new_network
 from musigain.training.team import Team
 from musigain.training.validation import Validation
-from musigain_distributed.embedded import PRIVATE
 from tests.samples import ignore_progress, prepare_small
 
 CPU = torch.device("cpu")
@@ -57,9 +56,7 @@ def problems(graph, labels):
 @pytest.fixture(scope="module", params=[2, 3], ids="{} workers".format)
 def by_rank(request, problems, tmp_path_factory):
     folder, size = tmp_path_factory.mktemp("team"), request.param
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GLOO_SOCKET_IFNAME", PRIVATE["GLOO_SOCKET_IFNAME"])
-        torch.multiprocessing.spawn(work, (size, folder, problems), size)
+    torch.multiprocessing.spawn(work, (size, folder, problems), size)
     return [pickle.loads((folder / str(rank)).read_bytes()) for rank in range(size)]
 
 

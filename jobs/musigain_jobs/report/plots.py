@@ -27,7 +27,7 @@ STYLE: Any = {
     "axes.prop_cycle": cycler(linestyle=["-", "--", ":", "-."]) * cycler(color=COLOURS),
     "legend.frameon": False,
 }
-LONGEST_NAME, FIRST_RING, SECOND_RING = 26, 12, 5
+LONGEST_NAME, FIRST_RING, SECOND_RING = 22, 10, 4
 
 
 @dataclass
@@ -112,8 +112,10 @@ def neighbourhood(graph: Graph, centre: int) -> Plot:
     ring = best(centre, FIRST_RING)
     step = 2 * np.pi / max(len(ring), 1)
     place |= {node: np.exp(1j * (step * k + 0.3)) for k, node in enumerate(ring)}
+    named = {centre, *ring}
     for node in ring:
         behind = best(node, SECOND_RING)
+        named |= set(behind[: FIRST_RING // (len(ring) + 1)])
         turns = (np.arange(len(behind)) - (len(behind) - 1) / 2) * min(step, 1.4) / SECOND_RING
         place |= {
             other: 2 * place[node] * np.exp(1j * turn)
@@ -126,7 +128,7 @@ def neighbourhood(graph: Graph, centre: int) -> Plot:
         f"Around {names[0]}: {len(ring)} of its {degree[centre]:,} neighbours, and some of theirs. "
         "Area shows degree."
     )
-    with _drawing(plot, 8, 5) as axes:
+    with _drawing(plot, 5.6, 4.4) as axes:
         links = adjacency.induced(nodes)
         for a, b in zip(links.rows, links.indices, strict=True):
             if a < b:
@@ -140,7 +142,7 @@ def neighbourhood(graph: Graph, centre: int) -> Plot:
         axes.scatter(
             points.real, points.imag, 20 + 45 * np.log2(degree[nodes].clip(1)), colours, zorder=2
         )
-        for k, name in enumerate(names[: len(names) if len(ring) <= 6 else 1 + len(ring)]):
+        for k, name in ((k, name) for k, name in enumerate(names) if nodes[k] in named):
             axes.annotate(
                 _short(name),
                 (points[k].real, points[k].imag),
@@ -155,7 +157,7 @@ def neighbourhood(graph: Graph, centre: int) -> Plot:
             Line2D([], [], marker="o", linestyle="", color=COLOURS[k % len(COLOURS)])
             for k in range(len(types.names))
         ]
-        axes.legend(dots, map(_short, types.names), loc="center left", bbox_to_anchor=(1, 0.5))
+        axes.legend(dots, map(_short, types.names), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
         axes.margins(0.12)
         axes.axis("off")
     return plot

@@ -111,7 +111,7 @@ def findings(graph: Graph, found: Mapping[str, Any]) -> list[Section]:
     parts = [
         Section(
             "The leaders",
-            "Measured by removing each. `musigain explain` says more.",
+            "Measured by removing each. The explain command says more.",
             tables,
             [drawing, curve],
         )
