@@ -6,7 +6,7 @@ import gc
 import re
 import statistics
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import musigain
@@ -24,7 +24,9 @@ def main(sections, description):
     args = parser.parse_args()
     for name in args.sections or by_name:
         print(f"\n## {name}\n", flush=True)
-        by_name[name](cache(lambda name: load(args.data, name)))
+        loader = cache(partial(load, args.data))
+        loader.data = args.data
+        by_name[name](loader)
 
 
 def load(data, name):
@@ -73,6 +75,15 @@ class Table:
             column.append(value)
         print("| " + " | ".join(map(_cell, values)) + " |", flush=True)
 
+    def means(self):
+        columns = (
+            [v for v in values if v is not None] for values in list(self.columns.values())[1:]
+        )
+        print(
+            "| **mean** | " + " | ".join(f"{statistics.mean(v):.4f}" for v in columns) + " |\n",
+            flush=True,
+        )
+
     def geometric_means(self, *headers):
         means = (
             _cell(statistics.geometric_mean(v)) if h in headers else ""
@@ -82,6 +93,8 @@ class Table:
 
 
 def _cell(value):
+    if value is None:
+        return ""
     if isinstance(value, float):
         return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

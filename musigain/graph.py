@@ -209,11 +209,15 @@ class Graph:
         """The graph without these nodes, node types and edge types."""
         if not names:
             return self
-        gone, cut = self.match(names)
+        rest = self.without(*self.match(names))
+        if len(rest.edges.src) == 0:
+            raise InputError(f"No edge is left after excluding {', '.join(as_tuple(names))}.")
+        return rest
+
+    def without(self, gone: Array, cut: Array | bool = False) -> "Graph":
+        """The graph without the nodes and the edges of these masks."""
         src, dst, types = self.edges
         nodes, edges = np.flatnonzero(~gone), np.flatnonzero(~(cut | gone[src] | gone[dst]))
-        if len(edges) == 0:
-            raise InputError(f"No edge is left after excluding {', '.join(as_tuple(names))}.")
         number = np.cumsum(~gone, dtype=np.int32) - 1
         excluded = {"nodes excluded": int(gone.sum()), "edges excluded": len(src) - len(edges)}
         return Graph(

@@ -101,14 +101,14 @@ class FeatureSettings(Section):
 
 @dataclass(frozen=True)
 class NetworkSettings(Section):
-    width: int = within(64, 1, 2048)  # d
-    heads: int = within(4, 1, 64)
+    width: int = within(32, 1, 2048)  # d
+    heads: int = within(2, 1, 64)
     layers: int = within(5, 1, 64)
     embedding: Literal["lst", "linear", "mlp"] = "lst"
     convolution: Literal["gatv2", "sage", "gin", "gcnii", "han", "rgcn", "meirec", "geni"] = "gatv2"
     activation: Literal["digraf", "relu", "leaky_relu", "gelu", "sigmoid", "none"] = "digraf"
     grid: int = within(2, 1, 8)  # LST's S
-    channels: int = within(16, 4, 256)  # LST's c
+    channels: int = within(8, 4, 256)  # LST's c
     residual: bool = True
     edge_types: bool = True  # an embedding of each edge's type enters its attention
     dropout: float = within(0.0, 0, 0.9)  # of attention weights
@@ -118,7 +118,7 @@ class NetworkSettings(Section):
     skip_beta: float = within(0.0, 0)  # a node's threshold is τ / (1 + β / degree)
     memory_slots: int = within(4, 0, 256)  # K; 0 turns the memory off
     multi_scale: bool = True  # the head also reads the earlier layers
-    head: tuple[int, ...] = (256, 128)
+    head: tuple[int, ...] = (128, 64)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -137,8 +137,8 @@ class NetworkSettings(Section):
 
 @dataclass(frozen=True)
 class TrainingSettings(Section):
-    epochs: int = within(30, 1)
-    patience: int = within(20, 1)  # epochs without a better validation result
+    epochs: int = within(20, 1)
+    patience: int = within(10, 1)  # epochs without a better validation result
     batch: int = within(256, 2, 16384)  # seeds in a step, over all workers
     steps_per_epoch: int | None = within(16, 1)  # null makes an epoch one pass
     focus: float = within(
@@ -147,7 +147,7 @@ class TrainingSettings(Section):
     other_types: bool = True  # also learn from the efficiency labels of nodes that are no targets
     fanout: int = within(3, 1, 1024)  # neighbours sampled for each node in each layer
     sampler: Literal["own", "pyg"] = "own"  # or PyG's NeighborLoader
-    learning_rate: float = within(3e-3, 0, 1)
+    learning_rate: float = within(6e-3, 0, 1)
     schedule: Literal["constant", "cosine"] = "cosine"
     weight_decay: float = within(5e-4, 0)
     margin: float = within(0.5, 0)  # m of Eq. 31
@@ -190,6 +190,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "residual": False,
             "edge_types": False,
             "multi_scale": False,
+            "head": (256, 128),
         },
         "training": {
             "epochs": 200,

@@ -27,7 +27,9 @@ def test_a_submitted_job_ships_only_code_and_gives_the_local_labels(
     assert "Top 10: artist" in result.stdout
 
     shipped = [f for f in cluster.session.glob("runtime_resources/**/*") if f.is_file()]
-    shipped = [file for file in shipped if "__pycache__" not in file.parts and file.suffix != ".lock"]
+    shipped = [
+        file for file in shipped if "__pycache__" not in file.parts and file.suffix != ".lock"
+    ]
     assert {file.suffix for file in shipped} == {".py", ".typed", ".html", ".yaml"}
     assert sum(file.stat().st_size for file in shipped) < 5e6
 

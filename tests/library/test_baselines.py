@@ -39,7 +39,7 @@ def test_each_encoder_learns_saves_and_scores_on_any_partition(graph, labels, en
 
 def test_gin_on_full_neighbourhoods_is_pygs_sum(graph, labels):
     problem, ours = prepare_small(graph, labels).problem, Gin(NetworkSettings(), 1, 1)
-    block, h = Block(*map(torch.tensor, problem.messages)), torch.randn(len(graph), 64)
+    block, h = Block(*map(torch.tensor, problem.messages)), torch.randn(len(graph), 32)
     edges = torch.tensor(np.stack([graph.adjacency.indices, graph.adjacency.rows])).long()
     expected = ours.mlp(pyg.GINConv(torch.nn.Identity())(h, edges))
     assert_close(

@@ -87,7 +87,7 @@ def test_the_users_labels_for_some_nodes_of_several_types(graph):
         assert spearman(rows["score"].to_numpy(), -rows["degree"].to_numpy()) > 0.8
 
 
-@pytest.mark.parametrize(("preset", "layers", "width"), [("paper", 4, 256), ("deep", 6, 64)])
+@pytest.mark.parametrize(("preset", "layers", "width"), [("paper", 4, 256), ("deep", 6, 32)])
 def test_presets_train_and_score(graph, labels, preset, layers, width):
     model = musigain.train(graph, labels, "artist", preset=preset, training={"epochs": 2})
     assert (len(model.network.layers), model.network.slots.shape[1]) == (layers, width)

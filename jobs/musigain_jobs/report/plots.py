@@ -157,7 +157,9 @@ def neighbourhood(graph: Graph, centre: int) -> Plot:
             Line2D([], [], marker="o", linestyle="", color=COLOURS[k % len(COLOURS)])
             for k in range(len(types.names))
         ]
-        axes.legend(dots, map(_short, types.names), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
+        axes.legend(
+            dots, map(_short, types.names), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5
+        )
         axes.margins(0.12)
         axes.axis("off")
     return plot
