@@ -159,7 +159,9 @@ def twenty_nights(load, name="spotify-tracks", type_="artist"):
     for route, results in ranked.items():
         nights = [
             Night(
-                graph, rows if route == "model" else rows.append_column("estimate", rows["label"])
+                graph,
+                rows if route == "model" else rows.append_column("estimate", rows["label"]),
+                {"metric": "efficiency"},
             )
             for graph, rows in zip(graphs, results, strict=True)
         ]
@@ -171,7 +173,7 @@ def twenty_nights(load, name="spotify-tracks", type_="artist"):
             ways[way] = {
                 (night, row["id"], row["change"])
                 for night, pair in enumerate(pairwise(nights))
-                for row in find_changes(*pair, True, sources, 0, Runtime()).to_pylist()
+                for row in find_changes(*pair, sources, 0, Runtime()).to_pylist()
                 if row["change"] in ("entered", "left")
             }
         for way, reported in ways.items():

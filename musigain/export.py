@@ -72,6 +72,10 @@ def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) ->
         (ids[a], ids[b], key, relations[code])
         for key, (a, b, code) in enumerate(zip(src, dst, types.codes, strict=True))
     )
+    if "date" in results.column_names:  # GraphML has no type for it
+        results = results.drop_columns("date").append_column(
+            "date", results["date"].cast(pa.string())
+        )
     attach(results, whole)
     sink = io.BytesIO()
     nx.write_graphml(nx.relabel_nodes(whole, legal_in_xml), sink, named_key_ids=True)

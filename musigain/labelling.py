@@ -79,6 +79,12 @@ def by_node(graph: Graph, results: pa.Table, column: str) -> Array:
     return values
 
 
+def lacks_errors(labels: pa.Table, measure: dict[str, Any]) -> bool:
+    """Whether some are noisy by an unknown amount. Screened connectivity is rough, but repeats."""
+    has_gaps = "stderr" in labels.column_names and labels["stderr"].null_count > 0
+    return has_gaps and measure["metric"] == "combined"
+
+
 def describe(table: pa.Table, **facts: Any) -> pa.Table:
     """Record how a table was made, in metadata that Parquet keeps."""
     facts = {"format_version": FORMAT_VERSION} | description(table) | facts

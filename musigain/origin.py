@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from musigain.errors import InputError
+from musigain.graph import as_tuple
 from musigain.nightly.census import Census
 from musigain.storage import Location, PathLike
 
@@ -26,6 +27,10 @@ class Origin:
         values: dict[str, Any] = {name: tuple(stored[name]) for name in ("target", "hide")}
         values["census"] = Census(**stored["census"])
         return cls(**stored | values)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return (*as_tuple(self.reading.get("exclude")), *self.hide)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -54,11 +54,6 @@ class Section:
         return replace(self, **values)
 
 
-def _check_count(name: str, value: object, least: int) -> None:
-    if not (isinstance(value, int) and value >= least) and value not in ("auto", "all"):
-        raise InputError(f"{name} must be auto, all or at least {least}, not {value!r}.")
-
-
 @dataclass(frozen=True)
 class LabelSettings(Section):
     metric: Literal["efficiency", "spectrum", "connectivity", "combined"] = "efficiency"
@@ -68,7 +63,9 @@ class LabelSettings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_count("sources", self.sources, 2)
+        is_count = isinstance(self.sources, int) and self.sources >= 2
+        if not is_count and self.sources not in ("auto", "all"):
+            raise InputError(f"sources must be auto, all or at least 2, not {self.sources!r}.")
         if self.order not in (1, 4):
             raise InputError(f"order must be 1 or 4, not {self.order}.")
         metrics = ("efficiency", "spectrum", "connectivity")
@@ -79,6 +76,11 @@ class LabelSettings(Section):
             raise InputError(
                 "weights must be finite and not negative, and at least one must be positive."
             )
+
+    @property
+    def measure(self) -> dict[str, Any]:
+        """What the labels measure, however finely."""
+        return {"metric": self.metric, "order": self.order, "weights": self.weights}
 
 
 FeatureGroup = Literal["paper", "columns", "structure", "probes"]
@@ -143,7 +145,7 @@ class TrainingSettings(Section):
     epochs: int = within(20, 1)
     patience: int = within(10, 1)  # epochs without a better validation result
     batch: int = within(256, 2, 16384)  # seeds in a step, over all workers
-    steps_per_epoch: int | Literal["auto", "all"] = "auto"  # all: one pass over the training nodes
+    steps_per_epoch: int | None = within(16, 1)  # null makes an epoch one pass
     focus: float = within(
         0.4, 0.01, 1
     )  # the share of training nodes in a pass, drawn towards the top
@@ -164,7 +166,6 @@ class TrainingSettings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_count("steps_per_epoch", self.steps_per_epoch, 1)
         if self.validation + self.test >= 1:
             raise InputError("validation and test must add up to less than 1.")
 
@@ -200,7 +201,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "epochs": 200,
             "patience": 20,
             "batch": 256,
-            "steps_per_epoch": "all",
+            "steps_per_epoch": None,
             "focus": 1,
             "other_types": False,
             "fanout": 3,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from musigain.errors import InputError
 from musigain_jobs import remote
 from musigain_jobs.endings import command
 from musigain_jobs.flags import (
@@ -165,11 +166,14 @@ def rescore(
 ) -> None:
     """Rank tonight's catalogue without training, say what moved, and publish it."""
     with command() as progress:
-        from musigain_jobs.rescore import noting_failure, rescore_job
+        from musigain_jobs.rescore import note_bad_job, rescore_job
         from musigain_jobs.terminal import show
 
-        with noting_failure(out):
+        try:
             job = job_of(context)
+        except InputError as error:
+            note_bad_job(error, out, config)
+            raise
         status, summary = rescore_job(job, force, progress)
     show(summary)
     raise typer.Exit(status)

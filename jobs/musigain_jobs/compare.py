@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from musigain.baselines.contenders import choose
 from musigain.comparison import compare, summarise
+from musigain.errors import InputError
 from musigain.export import as_csv
 from musigain.graph import as_tuple
 from musigain.settings import Settings
@@ -31,6 +32,10 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         job.part(Settings),
         as_tuple(job.compare.against),
     )
+    if job.encoder != "musigain":
+        raise InputError(
+            f"compare sets the encoder itself. Drop it, and pass --against {job.encoder}."
+        )
     for contender in choose(against):
         settings.updated(contender.changes)
     lesson, root = Lesson.read(job), folder.root

@@ -113,7 +113,7 @@ class _TextLoader(yaml.SafeLoader):
 
 def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[str]) -> Job:
     """`flags` has dotted names, such as `labels.metric`."""
-    given = _read_job_file(Location.of(config)) if config else {}
+    given = read_job_file(Location.of(config)) if config else {}
     for name in ("preset", "encoder"):
         if name in given and flags.get(name, given[name]) != given[name]:
             raise InputError(
@@ -145,7 +145,7 @@ def parse_yaml(text: str, source: object) -> Any:
         raise InputError(f"{source} is not valid YAML: {error}") from None
 
 
-def _read_job_file(file: Location) -> dict[str, Any]:
+def read_job_file(file: Location) -> dict[str, Any]:
     if not file.exists() or file.is_folder():
         raise InputError(f"The job file {file} does not exist. Check the path.")
     with parsing(file):

@@ -1,6 +1,7 @@
 """What `run` and `compare` learn from: a graph, the nodes to rank, and perhaps the user's labels."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -29,9 +30,10 @@ class Lesson:
     given: Sheet | None
 
     @classmethod
-    def read(cls, job: Job) -> "Lesson":
+    def read(cls, job: Job, may_be_gone: Sequence[str] = ()) -> "Lesson":
         """Whatever is wrong with the input shows here, before any work."""
-        graph = stages.read(job)
+        graph = stages.read(job, may_be_gone)
+        job = replace(job, hide=stages.still_there(graph, job.hide, may_be_gone))
         if not job.target:
             raise InputError(
                 f"Name the type to rank with --target: {', '.join(graph.node_types.names)}."

@@ -59,6 +59,8 @@ class ResultFolder:
 
     def holds(self, key: str, overwrite: bool) -> bool:
         """Whether this very job is finished here. Anything else that is here needs `overwrite`."""
+        if (self.root / "latest.json").exists():
+            raise InputError(f"{self.root} is a store of nights. Choose another --out.")
         if overwrite:
             return False
         if self.manifest.exists():

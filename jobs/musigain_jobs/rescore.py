@@ -9,10 +9,10 @@ from musigain.errors import InputError
 from musigain.readers.content import split_name
 from musigain.storage import Location
 from musigain_jobs.claim import claim
-from musigain_jobs.endings import BAD_INPUT, DONE, DRIFTED, EXPECTED, FAILED, REFUSED, ending
-from musigain_jobs.job import Job
+from musigain_jobs.endings import BAD_INPUT, DONE, DRIFTED, FAILED, REFUSED, ending
+from musigain_jobs.job import Job, read_job_file
 from musigain_jobs.night import Outcome, run_night
-from musigain_jobs.store import Store
+from musigain_jobs.store import Store, new_or_old_store
 from musigain_labels.runtime import Progress
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
     if not job.nightly.each:
         outcome = _rescore(job, force, progress)
         return outcome.exit_status, outcome.summary
-    root, statuses, summaries = job.location("out"), {}, []
-    with noting_failure(root):
+    whole, statuses, summaries = new_or_old_store(root := job.location("out")), {}, []
+    with _noting_failure(whole):
         for name, catalogue in _named(job.locations("catalogue")).items():
             own = replace(
                 job,
@@ -36,13 +36,13 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
             )
             try:
                 status, exit_status, summary = _rescore(own, force, progress)
-            except EXPECTED as error:  # one broken export must not hold back the others
+            except Exception as error:  # one broken export must not hold back the others
                 status, exit_status, summary = ending(error)
                 log.warning("%s: %s", name, summary)
             statuses[name] = status, exit_status
             summaries.append(f"== {name} ==\n{summary}")
     status, exit_status = min(statuses.values(), key=lambda pair: WORST_FIRST.index(pair[1]))
-    Store(root).write_status(
+    whole.write_status(
         status, exit_status, "; ".join(f"{name}: {how}" for name, (how, _) in statuses.items())
     )
     return exit_status, "\n\n".join(summaries)
@@ -65,25 +65,38 @@ def _named(catalogues: list[Location]) -> dict[str, Location]:
 
 
 def _rescore(job: Job, force: bool, progress: Progress) -> Outcome:
-    store = Store(job.location("out"))
+    store = new_or_old_store(job.location("out"))
     with ExitStack() as stack:
         confirm = stack.enter_context(claim(store.work))
-        stack.enter_context(noting_failure(store.root))
+        stack.enter_context(_noting_failure(store))
         # A job that is killed outright must not leave last night's success standing.
         store.write_status("running", None, "If no job is running, this one was killed.")
         outcome = run_night(job, store, force, confirm, progress)
-        if job.nightly.keep:
-            store.prune(job.nightly.keep)
         store.write_status(*outcome)
+        if job.nightly.keep:
+            try:
+                store.prune(job.nightly.keep)
+            except OSError as error:  # the night is published all the same
+                log.warning("Old nights could not be pruned: %s", error)
     return outcome
 
 
 @contextmanager
-def noting_failure(root: Location | str | None) -> Iterator[None]:
+def _noting_failure(store: Store) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        with suppress(OSError, InputError):
-            if root:
-                Store(Location.of(root)).write_status(*ending(error))
+        with suppress(OSError):
+            store.write_status(*ending(error))
         raise
+
+
+def note_bad_job(error: InputError, out: str | None, config: str | None) -> None:
+    """Even a job whose options are faulty leaves a status, if it names its store."""
+    with suppress(InputError, OSError):
+        if isinstance(
+            out := out or (config and read_job_file(Location.of(config)).get("out")), str
+        ):
+            store = new_or_old_store(Location.of(out))
+            with claim(store.work):
+                store.write_status(*ending(error))

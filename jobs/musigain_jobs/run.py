@@ -2,13 +2,14 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
 from musigain.graph_store import save_graph
 from musigain.judging import Judge
@@ -49,13 +50,15 @@ class Run:
 
 def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
     folder, meter = ResultFolder(job.location("out"), RUN_FILES), Meter()
-    root, settings = folder.root, job.part(Settings)
+    root = folder.root
     if job.labels_file:
         spare_inputs([root / "labels.parquet"], job.locations("labels_file"))
     with meter.stage("read"):
         start = load_model(job.location("start_from")) if job.start_from else None
         started_from = start and read_model_json(job.location("start_from"))[1]["checksum"]
-        lesson = Lesson.read(job)
+        job = _continuing(job, start) if start else job
+        lesson = Lesson.read(job, start.origin.left_out if start else ())
+        settings = job.part(Settings)
         graph, key = lesson.graph, lesson.key(started_from)
 
     with ExitStack() as stack:
@@ -117,6 +120,16 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
         journal.prune()
     log.info("Wrote %s. Open %s.", root, root / "report.html")
     return Run(scores, metrics)
+
+
+def _continuing(job: Job, start: Model) -> Job:
+    """Old weights fit only the old network and features."""
+    for name in ("network", "features"):
+        if getattr(job, name) not in (getattr(Settings(), name), getattr(start.settings, name)):
+            raise InputError(
+                f"--start-from keeps the old model's `{name}` options. Drop it, or yours."
+            )
+    return replace(job, network=start.settings.network, features=start.settings.features)
 
 
 def _fit_on(workers: Workers, folder: ResultFolder, key: str) -> Fit:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
@@ -56,9 +57,22 @@ class Store:
             (f.name for f in self.root.children() if NIGHT.fullmatch(f.name)), key=_in_time
         )
 
-    def nights(self) -> list[str]:
-        """The finished ones, oldest first."""
-        return [name for name in self._dated() if self.night(name).manifest.exists()]
+    def manifests(self) -> dict[str, dict[str, Any]]:
+        """Of the finished nights, oldest first. A dated folder that is anything else is left alone."""
+        found = {}
+        for name in self._dated():
+            with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+                if "drifted" in (manifest := self.night(name).manifest.read_json()):
+                    found[name] = manifest
+        return found
+
+    def lineage(self) -> list[str]:
+        """The published night, the one that it followed, and so on. Rolled-back ones are not in it."""
+        manifests, name, names = self.manifests(), (self.latest() or {}).get("path"), list[str]()
+        while name in manifests and name not in names:
+            names.append(name)
+            name = manifests[name]["previous"]
+        return names
 
     def begin(self) -> ResultFolder:
         """A new night's folder. What an interrupted night left behind is removed."""
@@ -84,19 +98,26 @@ class Store:
         (self.root / "status.json").write_json({"format_version": FORMAT_VERSION} | facts)
 
     def prune(self, keep: int) -> None:
-        """The published night always stays."""
-        for name in self.nights()[:-keep]:
-            if name != (self.latest() or {}).get("path"):
-                self._delete(name)
-                log.info("Pruned %s.", self.root / name)
+        """Rolled-back nights go first, and then the oldest."""
+        for name in list(dict.fromkeys([*self.lineage(), *reversed(self.manifests())]))[keep:]:
+            self._delete(name)
+            log.info("Pruned %s.", self.root / name)
 
     def _delete(self, name: str) -> None:
         self.night(name).manifest.delete()  # first, so that half a night never counts as one
         (self.root / name).delete()
 
 
+def new_or_old_store(root: Location) -> Store:
+    if (root / "manifest.json").exists():
+        raise InputError(
+            f"{root} holds a run or a single night. Give the store a folder of its own, with --out."
+        )
+    return Store(root)
+
+
 def open_store(root: Location) -> Store:
-    if not Store(root).nights():
+    if not Store(root).manifests():
         raise InputError(f"{root} holds no nights. `musigain rescore --out STORE` writes them.")
     return Store(root)
 
@@ -110,24 +131,19 @@ def prune_job(root: Location, keep: int) -> None:
 def rollback_job(root: Location, to: str | None) -> None:
     store = open_store(root)
     with claim(store.work):
-        nights = store.nights()
-        if to is None:
-            current = (store.latest() or {}).get("path", nights[-1])
-            to = (
-                store.night(current).manifest.read_json()["previous"] if current in nights else None
+        manifests = store.manifests()
+        nights = list(manifests)
+        if to is None and not (to := next(iter(store.lineage()[1:]), None)):
+            raise InputError(
+                f"The night before the published one is not in {root}. Choose one with --to: "
+                f"{', '.join(nights[-30:])}."
             )
-            if to not in nights:
-                raise InputError(
-                    f"The night before {current} is not in {root}. Choose one with --to: "
-                    f"{', '.join(nights[-30:])}."
-                )
         if to not in nights:
             raise unknown("night", to, nights[::-1])
         store.night(to).check()
         # Tonight's retry must not bring back what was taken away on purpose.
-        later = (
-            store.night(name).manifest.read_json()["key"] for name in nights[nights.index(to) + 1 :]
+        store.publish(
+            to, rolled_back=[manifests[name]["key"] for name in nights[nights.index(to) + 1 :]]
         )
-        store.publish(to, rolled_back=list(later))
         store.write_status("rolled back", 0, f"{to} is published again.")
     log.info("%s now names %s.", root / "latest.json", to)

@@ -19,7 +19,7 @@ from musigain.graph import Graph, as_tuple
 from musigain.model import Model, load_model
 from musigain.newcomers.measures import extend_survey
 from musigain.nn.network import Network, State
-from musigain.readers.assembly import NodeRows, assemble
+from musigain.readers.assembly import DEFAULT_NODE_TYPE, NodeRows, assemble
 from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
 from musigain.readers.options import EdgeColumns
@@ -52,7 +52,9 @@ class Snapshot:
         """
         links = edge_rows(as_sheet(edges, "the edges"), EdgeColumns())
         listed = node_rows(as_sheet(nodes, "the nodes"), tuple(self.model.space.columns), Counter())
-        ends = pa.chunked_array(links.src.chunks + links.dst.chunks)
+        if listed.table["type"].null_count and DEFAULT_NODE_TYPE not in self.model.space.node_types:
+            raise InputError("Every new node needs a `type`.")
+        ends = pa.chunked_array(links.src.chunks + links.dst.chunks, links.src.type)
         graph = assemble([listed, NodeRows(pa.table({"id": ends}), links.at)], [links], Counter())
         graph, old = self._locate(graph)
         is_listed = np.asarray(pc.is_in(graph.nodes["id"], listed.table["id"].combine_chunks()))

@@ -5,9 +5,10 @@ from math import sqrt
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from musigain.graph import Graph
-from musigain.labelling import by_node, label
+from musigain.labelling import by_node, label, lacks_errors
 from musigain.origin import Origin
 from musigain_labels import Runtime
 from musigain_labels.hashing import derive_key
@@ -23,7 +24,7 @@ class Verdict:
 
     agreement: float  # also in the top 5% of the fresh labels, which have errors of their own
     surely_wrong: float  # below it by more than those errors
-    allowed: float
+    allowed: float  # 1 where the audit could not tell a drift
     drifted: bool
 
 
@@ -42,18 +43,18 @@ def audit(
     fresh = label(graph, sources=sources, seed=seed, runtime=runtime, **origin.labelling)
     truth, stderr = by_node(graph, fresh, "label"), np.nan_to_num(by_node(graph, fresh, "stderr"))
     verdicts = {}
-    for name, accuracy in origin.accuracy.items():
-        nodes = graph.of_types(name) if name in graph.node_types.names else np.empty(0, int)
+    for name in pc.unique(scores["type"]).to_pylist():
+        nodes = graph.of_types(name)
         nodes = nodes[np.isfinite(ranked[nodes])]
-        if len(nodes) == 0:
-            continue
+        accuracy = origin.accuracy.get(name, min(origin.accuracy.values()))
         size = top_size(len(nodes), TOP_SHARE)
         picks = np.lexsort((graph.id_hash[nodes], ranked[nodes]))[:size]
         is_outside = rank(truth[nodes])[picks] > size
         boundary = np.partition(truth[nodes], -size)[-size]
         is_sure = (truth + SURE * stderr)[nodes[picks]] < boundary
         expected = min(1, 1 - accuracy + tolerance)
-        allowed = expected + SURE * sqrt(expected * (1 - expected) / size)
+        allowed = min(1, expected + SURE * sqrt(expected * (1 - expected) / size))
+        allowed = 1 if lacks_errors(fresh, origin.labelling) else allowed
         wrong = float(np.mean(is_outside & is_sure))
         verdicts[name] = Verdict(float(1 - is_outside.mean()), wrong, allowed, wrong > allowed)
     return verdicts

@@ -14,6 +14,7 @@ FEWEST_LOST = 5  # a smaller loss is plausible, unless it is everything
 class Census:
     nodes: dict[str, int]
     edges: dict[str, int]
+    features: dict[str, int]  # the nodes that have a value
     ids: dict[str, str]  # by type: the lowest hashes of its ids, in hexadecimal
 
     @classmethod
@@ -22,7 +23,12 @@ class Census:
         hashes = graph.id_hash[np.lexsort((graph.id_hash, graph.node_types.codes))].astype("<u8")
         by_type = np.split(hashes, np.cumsum(list(counts.values()))[:-1])
         samples = (of_type[:IDS_PER_TYPE].tobytes().hex() for of_type in by_type)
-        return cls(counts, graph.edges.types.counts(), dict(zip(counts, samples, strict=True)))
+        return cls(
+            counts,
+            graph.edges.types.counts(),
+            _filled(graph),
+            dict(zip(counts, samples, strict=True)),
+        )
 
     def losses(self, graph: Graph, most: float) -> list[str]:
         """A line for each type of which `graph` has lost more than the share `most`."""
@@ -32,11 +38,12 @@ class Census:
 
         lines, nodes, present = [], graph.node_types.counts(), np.sort(graph.id_hash)
         for kind, old, new in (
-            ("nodes", self.nodes, nodes),
-            ("edges", self.edges, graph.edges.types.counts()),
+            ("values of the feature", self.features, _filled(graph)),
+            ("nodes of type", self.nodes, nodes),
+            ("edges of type", self.edges, graph.edges.types.counts()),
         ):
             lines += [
-                f"{kind} of type {name!r} fell from {count:,} to {new.get(name, 0):,}"
+                f"{kind} {name!r} fell from {count:,} to {new.get(name, 0):,}"
                 for name, count in old.items()
                 if is_implausible(count, new.get(name, 0))
             ]
@@ -50,3 +57,7 @@ class Census:
                     f"about {1 - share:.0%} of the ids of type {name!r} are gone or changed"
                 )
         return lines
+
+
+def _filled(graph: Graph) -> dict[str, int]:
+    return {name: int(np.isfinite(v).any(axis=1).sum()) for name, v in graph.features.items()}

@@ -3,14 +3,14 @@
 The published ranks propose a change, and a measurement of both nights has to confirm it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import ndtr
 
 from musigain.graph import Graph
-from musigain.labelling import by_node
+from musigain.labelling import by_node, lacks_errors
 from musigain.nightly.links import link_changes
 from musigain_labels import Runtime
 from musigain_labels.compiled import Array
@@ -20,25 +20,35 @@ from musigain_labels.ranks import TIE, TOP_SHARE, top_size
 KINDS = ("entered", "left", "rose", "fell")
 SURE = 3  # paired standard errors; thousands of nodes are tested
 LIKELY = 0.8  # the least chance that an entry or an exit really crossed the boundary
-LEAST_RATIO = 1.1  # of a mover, against the typical node of the top
+LEAST_RATIO = 1.1  # of a mover, against the typical node of its type
 
 
 class Night(NamedTuple):
     graph: Graph
     scores: pa.Table
+    measure: dict[str, Any]  # as in `LabelSettings`
     error: float = 0.0  # of every estimate, where the scores have no `stderr`
 
 
+def obstacle(before: Night | None, after: Night) -> str | None:
+    """Why two nights cannot be compared, if they cannot."""
+    if before is None:
+        return "There is no earlier night to compare with."
+    if before.measure != after.measure:
+        return "The night before measured something else, so nothing can be said to have moved."
+    if any(lacks_errors(night.scores, night.measure) for night in (before, after)):
+        return (
+            "Combined labels that are not exact have no known error, so no change can be confirmed."
+        )
+    return None
+
+
 def find_changes(
-    before: Night | None,
-    after: Night,
-    is_efficiency: bool,
-    sources: int | None,
-    seed: int,
-    runtime: Runtime,
+    before: Night | None, after: Night, sources: int | None, seed: int, runtime: Runtime
 ) -> pa.Table:
     """Only efficiency can be measured in pairs. Other estimates are judged by their own errors."""
-    if before is None:  # a night against itself gives the empty table
+    is_efficiency = after.measure["metric"] == "efficiency"
+    if before is None or obstacle(before, after):  # a night against itself gives the empty table
         before, is_efficiency = after, False
     nights, earlier = (before, after), before.graph.find(after.graph.nodes["id"])
     pairs, types = _pair_up(before, after, earlier)
@@ -61,13 +71,12 @@ def find_changes(
         stderr = np.nan_to_num(column("stderr"))
         measured = Paired(np.nan_to_num(estimate), stderr, np.hypot(*stderr))
 
-    kind = np.full(len(types), -1)
+    kind, scale = np.full(len(types), -1), np.ones(len(types))
     for code in np.unique(types):
         rows = types == code
-        kind[rows] = _classify(ranks[:, rows], Paired(*(a[..., rows] for a in measured)))
-    label = np.where(pairs >= 0, measured.label, np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.where(label.min(axis=0) > 0, label[1] / label[0], np.nan)
+        scale[rows] = usual = _usual_ratio(measured.label[:, rows])
+        kind[rows] = _classify(ranks[:, rows], Paired(*(a[..., rows] for a in measured)), usual)
+    expected = np.where(measured.label.min(axis=0) > 0, scale * measured.label[0], np.nan)
     rows = np.flatnonzero(kind >= 0)
     rows = rows[np.lexsort((np.fmin(*ranks[:, rows]), kind[rows], types[rows]))]
     # A node that is gone is described as it was.
@@ -87,8 +96,8 @@ def find_changes(
         "rank": numbers(ranks[1]).cast(pa.int64()),
         "estimate_before": numbers(estimate[0]),
         "estimate": numbers(estimate[1]),
-        "ratio": numbers(ratio),
-        "ratio_stderr": numbers(measured.change_stderr / np.where(ratio > 0, label[0], np.nan)),
+        "ratio": numbers(measured.label[1] / expected),
+        "ratio_stderr": numbers(measured.change_stderr / expected),
         **link_changes(before.graph, after.graph, pairs[:, rows], earlier),
     }
     return pa.table(dict(zip(identity.column_names, identity.columns, strict=True)) | columns)
@@ -112,7 +121,13 @@ def _pair_up(before: Night, after: Night, earlier: Array) -> tuple[Array, Array]
     return pairs, np.unique(np.concatenate(names), return_inverse=True)[1]
 
 
-def _classify(ranks: Array, measured: Paired) -> Array:
+def _usual_ratio(label: Array) -> float:
+    """When a catalogue grows, all its labels shrink together."""
+    before, after = label[:, label.min(axis=0) > 0]
+    return float(np.median(after / before)) if len(before) else 1.0
+
+
+def _classify(ranks: Array, measured: Paired, usual_ratio: float) -> Array:
     """Each node's place in KINDS, or −1. The nodes are those of one type."""
     (label, stderr, change_stderr), is_there = measured, np.isfinite(ranks)
     if not is_there.any(axis=1).all():
@@ -132,10 +147,7 @@ def _classify(ranks: Array, measured: Paired) -> Array:
     crossed, stayed = chance_after - chance_before, is_there.all(axis=0)
     is_beyond_noise = ~stayed | (np.abs(margin[1] - margin[0]) > SURE * change_stderr)
 
-    # When a catalogue grows, all its labels shrink together.
-    usual = stayed & (was_top | is_top) & (label.min(axis=0) > 0)
-    drift = np.median(label[1, usual] / label[0, usual]) if usual.any() else 1
-    change = label[1] - drift * label[0]
+    change = label[1] - usual_ratio * label[0]
     least = np.maximum(SURE * change_stderr, (LEAST_RATIO - 1) * np.abs(label).min(axis=0))
     has_moved = stayed & (was_top | is_top) & (np.abs(change) > least)
     kinds = [

@@ -18,8 +18,6 @@ from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 
 ORDER_STREAM, SAMPLE_STREAM, OTHERS_STREAM = 3, 4, 5
-# An epoch ends with a pass over the whole graph, so a larger graph earns more steps between two.
-NODES_PER_STEP, FEWEST_STEPS, MOST_STEPS = 4000, 16, 256
 LEAST_CHANCE = 0.02  # added to a node's weight, which is 1 at the top
 SEEDS_PER_OTHER = 16  # a batch of one type would teach the type classifier nothing
 
@@ -52,9 +50,7 @@ class Batches:
         count = len(problem.train.nodes)
         self._pass_size = max(min(count, training.batch), round(training.focus * count))
         self._steps_per_pass = -(-self._pass_size // training.batch)
-        auto = int(np.clip(len(problem.part) // NODES_PER_STEP, FEWEST_STEPS, MOST_STEPS))
-        steps = {"auto": auto, "all": self._steps_per_pass}.get(str(training.steps_per_epoch))
-        self.steps_per_epoch = steps or int(training.steps_per_epoch)
+        self.steps_per_epoch = training.steps_per_epoch or self._steps_per_pass
         self._pass = lru_cache(1)(self._shuffle)
 
     def ahead(self, steps: range) -> Iterator[Batch]:

@@ -14,7 +14,7 @@ from musigain.features.probes import label_log_loss
 from musigain.graph import Graph
 from musigain.labelling import description
 from musigain.readers.sheet import Sheet
-from musigain.settings import Settings, TrainingSettings
+from musigain.settings import LabelSettings, Settings, TrainingSettings
 from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 from musigain_labels.ranks import percentile, rank
@@ -89,7 +89,7 @@ def _labelling(labels: Sheet, graph: Graph) -> dict[str, Any] | None:
         )
     ):
         return None
-    return {name: about[name] for name in ("metric", "order", "weights")}
+    return {name: about[name] for name in LabelSettings().measure}
 
 
 def labels_by_node(graph: Graph, labels: Sheet) -> Array:

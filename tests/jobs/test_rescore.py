@@ -5,6 +5,7 @@ import sys
 from datetime import date
 
 import filelock
+import networkx as nx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -130,6 +131,7 @@ def test_noise_is_no_news(catalogue, store):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
+        (lambda rows: [row | {"bpm": ""} for row in rows], "feature 'song.bpm' fell from 405 to 0"),
         (lambda rows: rows[:200], "nodes of type 'song' fell from 405 to 200"),
         (
             lambda rows: [row | {"genre": ""} for row in rows],
@@ -140,7 +142,7 @@ def test_noise_is_no_news(catalogue, store):
             "100% of the ids of type 'song'",
         ),
     ],
-    ids=["cut off", "blank genres", "other ids"],
+    ids=["blank feature", "cut off", "blank genres", "other ids"],
 )
 def test_a_broken_export_is_refused(rescore, store, damage, message):
     assert "Since training" in rescore(damage(tracks()), status=4).stderr
@@ -176,11 +178,12 @@ def test_rollback_and_prune(rescore, store):
     assert json.loads((store / "latest.json").read_text())["path"] == f"{TODAY}.2"
     assert "rolled back" in rescore(rows[2:], status=4).stderr
     (store / "2001-01-01").mkdir()
+    (store / "2001-01-01/manifest.json").write_text('{"key": "a run of mine", "files": {}}')
+    rescore(rows[3:], "--keep", 2)
+    assert nights(store) == ["2001-01-01", f"{TODAY}.2", f"{TODAY}.4"]
     musigain("prune", store, "--keep", 1)
-    assert nights(store) == ["2001-01-01", f"{TODAY}.2", f"{TODAY}.3"]
-    assert "--to" in musigain("rollback", store, status=2).stderr
-    rescore(rows[3:], "--keep", 1)
     assert nights(store) == ["2001-01-01", f"{TODAY}.4"]
+    assert "--to" in musigain("rollback", store, status=2).stderr
 
 
 def test_a_night_that_fails_halfway_is_never_read(rescore, store, monkeypatch):
@@ -212,7 +215,6 @@ def test_a_damaged_night_is_replaced_and_cannot_be_rolled_back_to(rescore, store
 def test_status_tells_of_bad_input_but_a_second_job_leaves_it_alone(rescore, store):
     rescore(tracks(), "--set", "nightly.kep=1", status=2)
     assert "nightly.keep" in status(store)["message"]
-    (store / "work").mkdir()
     with filelock.FileLock(store / "work/lock"):
         assert "Another job" in rescore(tracks(), status=2).stderr
     assert "nightly.keep" in status(store)["message"]
@@ -263,7 +265,8 @@ def test_names_stay_text_in_the_csv_and_the_terminal(rescore, store):
         "song",
     )
     assert "A$AP & Ty $ign" in result.stdout
-    assert "\x1b" not in result.stdout
+    assert "\x1b" not in result.stdout + (store / f"{TODAY}.2/summary.txt").read_text()
+    assert "Audit of song" in result.stdout
     rows = list(csv.DictReader((store / TODAY / "scores.csv").open(encoding="utf-8-sig")))
     assert {"'=1+1", AWKWARD[3]} <= {row["name"] for row in rows}
     assert "=1+1" in published(store)["name"].to_pylist()
@@ -295,3 +298,69 @@ def test_a_type_of_leaves_is_said_to_show_closeness_only(store, tmp_path):
         "closeness only" in page.read_text()
         for page in (tmp_path / "run/report.html", store / TODAY / "report.html")
     )
+
+
+def test_damage_to_a_night_does_not_switch_the_guard_off(rescore, store):
+    rescore(tracks(), model=None)
+    (store / TODAY / "scores.csv").write_text("saved from a spreadsheet")
+    assert "looks broken" in rescore(tracks()[:200], model=None, status=4).stderr
+    (store / TODAY / "graph/links.parquet").unlink()
+    assert "no earlier night can be read" in rescore(tracks()[:200], model=None, status=4).stderr
+
+
+def test_nights_that_cannot_be_compared_report_no_change(rescore, store):
+    rescore(tracks(), model=None)
+    assert "measured something else" in rescore(tracks(), "--metric", "spectrum", model=None).stdout
+    for rows in (tracks(), tracks()[1:]):
+        result = rescore(rows, "--metric", "combined", "--sources", 16, model=None)
+    assert "no known error" in result.stdout
+    assert len(published(store, "changes.parquet")) == 0
+    assert "labels that it learned" in rescore(tracks(), "--metric", "spectrum", status=2).stderr
+
+
+def test_a_run_and_a_store_never_share_a_folder(rescore, store, trained, tmp_path):
+    before, file = contents(trained), save(tracks(), tmp_path / "t.csv")
+    musigain("rescore", file, "--config", trained / "job.yaml", "--model", trained, status=2)
+    assert contents(trained) == before
+    rescore(tracks())
+    job = "run", file, "--config", trained / "job.yaml", "--out", store, "--overwrite"
+    assert "store of nights" in musigain(*job, status=2).stderr
+    musigain("export", store, "--out", tmp_path / "night.graphml")
+    assert nx.read_graphml(tmp_path / "night.graphml").nodes[BRIDGE]["musigain_date"] == TODAY
+
+
+def test_the_models_reading_options_and_exclusions_outlast_the_jobs(store, tmp_path):
+    file = tmp_path / "t.csv"
+    file.write_text(
+        save([row | {"by": f"ř{row['by']}"} for row in tracks()[:400]], file).read_text(), "cp1250"
+    )
+    job = (
+        "--target",
+        "artist",
+        "--set",
+        MAPPING,
+        "--set",
+        "text.encoding=cp1250",
+        "--exclude",
+        "song:t0",
+    )
+    musigain("run", file, *job, *QUICK, "--out", tmp_path / "run")
+    file.write_bytes(
+        b"".join(line for line in file.read_bytes().splitlines(True) if not line.startswith(b"t0,"))
+    )
+    musigain(
+        "rescore", file, "--model", tmp_path / "run", "--set", "text.ragged=true", "--out", store
+    )
+    assert "řartist 0" in published(store)["name"].to_pylist()
+    again = (
+        "run",
+        file,
+        "--config",
+        tmp_path / "run/job.yaml",
+        "--start-from",
+        tmp_path / "run",
+        "--out",
+        tmp_path / "next",
+    )
+    assert "old model's `network`" in musigain(*again, "--set", "network.width=64", status=2).stderr
+    musigain(*again)

@@ -78,7 +78,11 @@ def test_unknown_ends_and_old_ids_are_refused(arrival, graph):
     with pytest.raises(InputError, match="'typo' is neither in the snapshot"):
         snapshot.score({"src": ["new"], "dst": ["typo"]}, {"id": ["new"], "type": ["song"]})
     with pytest.raises(InputError, match="already in the snapshot"):
-        snapshot.score({"src": ["new"], "dst": [old]}, {"id": ["new", old]})
+        snapshot.score({"src": ["new"], "dst": [old]}, {"id": ["new", old], "type": ["song"] * 2})
+    with pytest.raises(InputError, match="needs a `type`"):
+        snapshot.score({"src": ["new"], "dst": [old]}, {"id": ["new"]})
+    with pytest.raises(InputError, match="no edge"):
+        snapshot.score(arrival[1][:0], arrival[2])
 
 
 def test_new_rows_of_a_table_and_a_damaged_snapshot(tmp_path):

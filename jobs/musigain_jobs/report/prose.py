@@ -27,7 +27,7 @@ def cell(value: object) -> str:
 
 
 def called(node: Mapping[str, Any]) -> str:
-    return node["name"] or node["id"]
+    return " ".join((node["name"] or node["id"]).splitlines())
 
 
 def listed(parts: Sequence[str]) -> str:
@@ -111,17 +111,16 @@ def night_facts(
     by = f"the model {metrics['model']}" if metrics["model"] else "fresh labels"
     lines = [f"Ranked {len(scores):,} of {len(graph):,} nodes by {by}."]
     if metrics["previous"]:
-        new, quiet = (
-            pc.sum(scores["is_new"]).as_py(),
-            "" if len(changes) else " Nothing moved beyond noise.",
+        lines.append(
+            f"Since {metrics['previous']}, {pc.sum(scores['is_new']).as_py():,} of them are new."
         )
-        lines.append(f"Since {metrics['previous']}, {new:,} of them are new.{quiet}")
-    else:
-        lines.append("There is no earlier night to compare with.")
+    if not len(changes):
+        lines.append(metrics["not_compared"] or "Nothing moved beyond noise.")
     for type_, verdict in metrics["audit"].items():
         result = (
             "THE MODEL HAS DRIFTED. Train it again" if verdict["drifted"] else "The model holds"
         )
+        result = "That could not show a drift" if verdict["allowed"] == 1 else result
         lines.append(
             f"Audit of {type_}: {verdict['agreement']:.1%} of the top 5% agrees with fresh labels, and "
             f"{verdict['surely_wrong']:.1%} is surely wrong ({verdict['allowed']:.1%} is allowed). {result}."
