@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import musigain
 from benchmarks.harness import Table, main, peak_bytes, seconds, side_by_side
@@ -122,18 +124,16 @@ def tenfold(_):
         catalogue(scale)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             found.append(pool.submit(stages_at, scale).result())
-    table = Table("stage", "scale 1 (s)", "scale 10 (s)", "ratio", "scale 1 (MB)", "scale 10 (MB)")
-    for name, (small, big) in zip(
-        found[0], zip(*(stages.values() for stages in found), strict=True), strict=True
-    ):
-        table.add(
-            name,
-            small["seconds"],
-            big["seconds"],
-            big["seconds"] / small["seconds"],
-            small["peak_mb"],
-            big["peak_mb"],
+    compare_sizes(*found)
+
+
+def compare_sizes(small, big):
+    table = Table("stage", "1× (s)", "10× (s)", "ratio", "1× (MB)", "10× (MB)")
+    for name in (name for name in small if name != "start"):
+        times, peaks = (
+            [stages[name][key] for stages in (small, big)] for key in ("seconds", "peak_mb")
         )
+        table.add(name, *times, times[1] / max(times[0], 0.01), *peaks)
 
 
 class Weighing(Inline):
@@ -168,6 +168,25 @@ def partitions(_):
         table.add(parts, peaks[-1], peaks[-1] / peaks[0])
 
 
+def one_hub(_):
+    """One genre linked to every track."""
+    found = []
+    for tracks in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            numbers = np.arange(tracks)
+            columns = {
+                "song": numbers,
+                "artist": np.sqrt(numbers).astype(int),
+                "genre": 0 * numbers,
+            }
+            pq.write_table(pa.table(columns), file := Path(folder, "tracks.parquet"))
+            mapping = (word for name in columns for word in ("--node", name))
+            job = "--target", "artist", "--set", "training.epochs=1", "--out", Path(folder, "run")
+            command("run", file, *mapping, *job)
+            found.append(json.loads(Path(folder, "run/metrics.json").read_text())["stages"])
+    compare_sizes(*found)
+
+
 def workers_and_accuracy(load, seeds=3):
     """DDP against one process, on unseen artists of spotify-tracks, with half withheld."""
     table = Table("workers", *(f"seed {seed}" for seed in range(seeds)))
@@ -193,4 +212,4 @@ def workers_and_accuracy(load, seeds=3):
 
 
 if __name__ == "__main__":
-    main([whole_job, two_workers, tenfold, partitions, workers_and_accuracy], __doc__)
+    main([whole_job, two_workers, tenfold, partitions, one_hub, workers_and_accuracy], __doc__)

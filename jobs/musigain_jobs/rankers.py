@@ -79,12 +79,13 @@ class ByModel:
         from musigain.model import load_model
         from musigain.newcomers.snapshot import write_snapshot
 
-        ranking = {
-            "target": as_tuple(job.target),
-            "hide": as_tuple(job.hide),
-            "reading": graph.reading,
-        }
-        model = replace(load_model(job.location("model")), origin=replace(self._origin, **ranking))
+        origin = replace(
+            self._origin,
+            target=as_tuple(job.target),
+            hide=as_tuple(job.hide),
+            reading=graph.reading,
+        )
+        model = replace(load_model(job.location("model")), origin=origin)
         if job.nightly.snapshot:
             scores = write_snapshot(model, graph, folder / "snapshot", runtime)
         else:

@@ -11,7 +11,7 @@ from musigain_jobs.submitted import MODULE, PACKAGE
 if TYPE_CHECKING:
     from musigain_distributed.submission import Jobs
 
-app = typer.Typer()
+app: typer.Typer = typer.Typer()
 
 Url = Annotated[
     str,

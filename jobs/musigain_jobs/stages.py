@@ -83,8 +83,10 @@ def start(
 def compute_labels(
     graph: Graph, job: Job, runtime: Runtime, of_all_types: bool = False
 ) -> pa.Table:
-    options = asdict(job.labels) | {"hide": job.hide, "settle": job.target, "seed": job.seed}
-    labels = label(graph, None if of_all_types else job.target, runtime=runtime, **options)
+    target, options = None if of_all_types else job.target, asdict(job.labels)
+    labels = label(
+        graph, target, hide=job.hide, settle=job.target, seed=job.seed, runtime=runtime, **options
+    )
     for note in (
         closeness_notes(of_types(labels, job.target)) if job.labels.metric == "efficiency" else ()
     ):

@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import filelock
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from tensorboardX.proto.event_pb2 import Event
@@ -247,3 +249,23 @@ def test_a_run_starts_from_another(finished, catalogue, tmp_path):
         *QUICK[:4],
     )
     assert load_model(tmp_path).space.probe_ids == load_model(finished[0]).space.probe_ids
+
+
+def test_one_genre_with_every_track_goes_through_every_stage(tmp_path):
+    """Anything quadratic in the hub would take hours here."""
+    songs = np.arange(100_000)
+    columns = {"song": songs, "artist": np.sqrt(songs).astype(int), "genre": 0 * songs}
+    pq.write_table(pa.table(columns), tmp_path / "tracks.parquet")
+    mapping = (word for name in columns for word in ("--node", name))
+    musigain(
+        "run",
+        tmp_path / "tracks.parquet",
+        *mapping,
+        "--target",
+        "artist",
+        *QUICK,
+        "--out",
+        tmp_path / "run",
+    )
+    assert pq.read_table(tmp_path / "run/labels.parquet")["id"][0].as_py() == "artist:315"
+    assert "cuts off" in musigain("explain", tmp_path / "run", "genre:0").stdout
