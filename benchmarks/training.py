@@ -18,7 +18,7 @@ from torch_geometric.loader import NeighborLoader
 import musigain
 from benchmarks.gatv2 import DEVICE, HEADS, with_self_loops
 from benchmarks.harness import Table, main, seconds, side_by_side
-from musigain.blocks import Block, as_tensor
+from musigain.blocks import Block
 from musigain.evaluation import top_accuracy
 from musigain.kernels import deformable, digraf
 from musigain.nn import GATv2Conv
@@ -272,7 +272,7 @@ def skipping(load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "user"
 def _timed_pass(network, problem):
     """Seconds in all, in layers 5-6, the share of their updates skipped, and seconds in 4-6."""
     block, inputs = (
-        Block(*(as_tensor(a, DEVICE).long() for a in problem.messages)),
+        Block.of(problem.messages, DEVICE),
         problem.inputs.to(DEVICE),
     )
     marks, skipped = [time.perf_counter()], []

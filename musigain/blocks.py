@@ -28,6 +28,10 @@ class Block(NamedTuple):
     edge_type: Tensor
     keep: Tensor | None = None  # [edges, heads]: attention dropout
 
+    @classmethod
+    def of(cls, messages: Messages, device: torch.device) -> "Block":
+        return cls(*(as_tensor(array.astype(np.int64), device) for array in messages))
+
     @property
     def rows(self) -> int:
         return len(self.indptr) - 1

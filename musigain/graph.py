@@ -194,6 +194,10 @@ class Graph:
             return [(prefix, rest)]
         return [(kind, text) for kind in kinds if has(kind, text)]
 
+    def known(self, names: Names | None) -> list[str]:
+        """Those that mean anything here."""
+        return list(filter(self.meanings, as_tuple(names)))
+
     def _meaning(self, text: str) -> tuple[str, str]:
         meanings = self.meanings(text)
         if len(meanings) > 1:

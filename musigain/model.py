@@ -68,7 +68,7 @@ class Model:
         return self.table(graph, nodes, logits)
 
     def ranked(self, graph: Graph, target: Names | None = None, hide: Names | None = None) -> Array:
-        hidden = list(filter(graph.meanings, self.origin.hide)) if hide is None else hide
+        hidden = graph.known(self.origin.hide) if hide is None else hide
         return ranked_nodes(graph, target or self.origin.target, hidden)
 
     def whole(self, encoded: Encoded, nodes: Array, part: Array) -> Whole:

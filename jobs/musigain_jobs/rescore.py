@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from musigain.errors import InputError
@@ -25,8 +25,9 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
     if not job.nightly.each:
         outcome = _rescore(job, force, progress)
         return outcome.exit_status, outcome.summary
-    whole, statuses, summaries = new_or_old_store(root := job.location("out")), {}, []
-    with _noting_failure(whole):
+    root, statuses, summaries = job.location("out"), {}, []
+    whole = new_or_old_store(root)
+    with _keeping_status(whole):
         for name, catalogue in _named(job.locations("catalogue")).items():
             own = replace(
                 job,
@@ -51,11 +52,8 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
 def _named(catalogues: list[Location]) -> dict[str, Location]:
     named: dict[str, Location] = {}
     for catalogue in catalogues:
-        name = (
-            catalogue.name
-            if catalogue.is_folder()
-            else catalogue.name[: len(split_name(catalogue)[0])]
-        )
+        stem = catalogue.name[: len(split_name(catalogue)[0])]
+        name = catalogue.name if catalogue.is_folder() else stem
         if name in named:
             raise InputError(
                 f"{named[name]} and {catalogue} would share the store {name!r}. Rename one."
@@ -66,11 +64,7 @@ def _named(catalogues: list[Location]) -> dict[str, Location]:
 
 def _rescore(job: Job, force: bool, progress: Progress) -> Outcome:
     store = new_or_old_store(job.location("out"))
-    with ExitStack() as stack:
-        confirm = stack.enter_context(claim(store.work))
-        stack.enter_context(_noting_failure(store))
-        # A job that is killed outright must not leave last night's success standing.
-        store.write_status("running", None, "If no job is running, this one was killed.")
+    with claim(store.work) as confirm, _keeping_status(store):
         outcome = run_night(job, store, force, confirm, progress)
         store.write_status(*outcome)
         if job.nightly.keep:
@@ -82,7 +76,9 @@ def _rescore(job: Job, force: bool, progress: Progress) -> Outcome:
 
 
 @contextmanager
-def _noting_failure(store: Store) -> Iterator[None]:
+def _keeping_status(store: Store) -> Iterator[None]:
+    # A job that is killed outright must not leave last night's success standing.
+    store.write_status("running", None, "If no job is running, this one was killed.")
     try:
         yield
     except BaseException as error:
@@ -94,9 +90,8 @@ def _noting_failure(store: Store) -> Iterator[None]:
 def note_bad_job(error: InputError, out: str | None, config: str | None) -> None:
     """Even a job whose options are faulty leaves a status, if it names its store."""
     with suppress(InputError, OSError):
-        if isinstance(
-            out := out or (config and read_job_file(Location.of(config)).get("out")), str
-        ):
+        out = out or (config and read_job_file(Location.of(config)).get("out"))
+        if isinstance(out, str):
             store = new_or_old_store(Location.of(out))
             with claim(store.work):
                 store.write_status(*ending(error))

@@ -15,7 +15,7 @@ from musigain.blocks import Block, as_tensor
 from musigain.errors import InputError
 from musigain.features.probes import Landmarks
 from musigain.features.survey import Survey
-from musigain.graph import Graph, as_tuple
+from musigain.graph import Graph
 from musigain.model import Model, load_model
 from musigain.newcomers.measures import extend_survey
 from musigain.nn.network import Network, State
@@ -59,14 +59,10 @@ class Snapshot:
         graph, old = self._locate(graph)
         is_listed = np.asarray(pc.is_in(graph.nodes["id"], listed.table["id"].combine_chunks()))
         for node in np.flatnonzero(is_listed == (old >= 0))[:1]:
-            raise InputError(
-                f"{graph.nodes['id'][node].as_py()!r} is "
-                + (
-                    "already in the snapshot. List only new nodes."
-                    if is_listed[node]
-                    else "neither in the snapshot nor among the new nodes."
-                )
-            )
+            id_ = graph.nodes["id"][node].as_py()
+            if is_listed[node]:
+                raise InputError(f"{id_!r} is already in the snapshot. List only new nodes.")
+            raise InputError(f"{id_!r} is neither in the snapshot nor among the new nodes.")
         return self._score(graph, old)
 
     def score_rows(self, rows: Any) -> pa.Table:
@@ -77,9 +73,7 @@ class Snapshot:
 
     def _locate(self, graph: Graph) -> tuple[Graph, Array]:
         """Without what the model's catalogue excluded, and with each node's old number, or −1."""
-        graph = graph.exclude(
-            list(filter(graph.meanings, as_tuple(self.model.reading.get("exclude"))))
-        )
+        graph = graph.exclude(graph.known(self.model.reading.get("exclude")))
         place = self.id_hashes.searchsorted(graph.id_hash).clip(max=len(self.id_hashes) - 1)
         return graph, np.where(self.id_hashes[place] == graph.id_hash, self.hashed_nodes[place], -1)
 
@@ -114,12 +108,7 @@ class Snapshot:
         # A layer's sources are the new nodes, then their old neighbours.
         device, rows = network.slots.device, rows_of(messages, new)
         place = np.argsort(np.argsort(old >= 0, kind="stable"))
-        block = Block(
-            *(
-                as_tensor(a.astype(np.int64), device)
-                for a in rows._replace(indices=place[rows.indices])
-            )
-        )
+        block = Block.of(rows._replace(indices=place[rows.indices]), device)
         state = network.embed(model.scale.with_prior(inputs.take(new)).to(device), len(new))
         for layer, stored in enumerate(self.embeddings):
             sources = torch.cat([state.h, as_tensor(stored[old[old >= 0]], device).float()])

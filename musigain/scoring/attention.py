@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from musigain.blocks import Block, as_tensor
+from musigain.blocks import Block
 from musigain.explanation import NAMES_SHOWN, describe_node
 from musigain.graph import Graph
 from musigain.model import Model
@@ -30,12 +30,7 @@ def model_view(model: Model, graph: Graph, node: int, runtime: Runtime) -> dict[
             return
         updates.append(done)
         if isinstance(conv := network.layers[done].conv, Attention):
-            block = Block(
-                *(
-                    as_tensor(a, state.h.device)
-                    for a in row._replace(indices=np.arange(len(sources)))
-                )
-            )
+            block = Block.of(row._replace(indices=np.arange(len(sources))), state.h.device)
             logits = conv.attend(state.h[sources], state.h[:1], block, want_logits=True)[1]
             weights.append(logits.softmax(0).mean(1).cpu().numpy())
 

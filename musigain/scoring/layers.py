@@ -95,7 +95,7 @@ def _step(
     device = state.h.device
     received = [as_tensor(rows, device) for rows in halo if len(rows)]
     sources = torch.cat([state.h, *received]) if received else state.h
-    block = Block(*(as_tensor(array, device) for array in shard.messages)).first(rows)
+    block = Block.of(shard.messages, device).first(rows)
     return network.to(device).advance(layer, state, sources, block)
 
 

@@ -25,9 +25,7 @@ class Validation:
         mine = mine[np.argsort(~problem.is_target[mine], kind="stable")]
         self._mine, self._targets = as_tensor(mine, device), int(problem.is_target[mine].sum())
         self._inputs = problem.inputs.take(mine).to(device)
-        self._block = Block(
-            *(as_tensor(a.astype(np.int64), device) for a in rows_of(problem.messages, mine))
-        )
+        self._block = Block.of(rows_of(problem.messages, mine), device)
         truth = problem.validation.truth
         judged = np.argsort(truth.rank, kind="stable")[:: -(-len(truth.rank) // MOST_JUDGED)]
         self._judged = as_tensor(problem.validation.nodes[judged], device)
