@@ -191,7 +191,7 @@ def contest(load, against, seeds):
 
 
 def baselines(load):
-    contest(load, "baselines", 1)
+    contest(load, "baselines", SEEDS)
 
 
 def ablations(load):

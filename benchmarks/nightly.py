@@ -73,7 +73,7 @@ def rescoring(_):
     table = Table("night", "seconds", "of which the audit", "peak MB", "report (MB)")
     with tempfile.TemporaryDirectory() as store:
         for name, folder in (("first", catalogue()), ("second", tonight), ("unchanged", tonight)):
-            flags = "--model", model, "--out", store, "--set", f"nightly.audit={name == 'second'}"
+            flags = "--model", model, "--out", store, "--set", f"nightly.audit={name != 'first'}"
             time = seconds(partial(command, "rescore", folder, *flags))
             night = Path(store, json.loads(Path(store, "latest.json").read_text())["path"])
             stages = json.loads((night / "metrics.json").read_text())["stages"]

@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 import pyarrow as pa
@@ -149,7 +150,7 @@ class Weighing(Inline):
         if (
             function.__name__ != "build_shard"
         ):  # its argument is the graph, which a machine holds once
-            rise += len(pickle.dumps(args, 5))
+            rise += len(pickle.dumps([a for a in args if not isinstance(a, FunctionType)], 5))
         self.most = max(self.most, rise)
         return found
 
