@@ -11,7 +11,7 @@ from musigain.settings import Settings
 GB = 10**9
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 LABEL_BYTES_PER_NODE, LABEL_BYTES_PER_EDGE = 500, 100
-FEATURE_BYTES_PER_NODE = 1000
+FEATURE_BYTES_PER_NODE = 650
 LIVE_EMBEDDINGS = 8  # float32 tensors of nodes × width, at the peak of a pass over the graph
 
 
