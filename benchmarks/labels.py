@@ -117,27 +117,6 @@ def _judge(labels, truth, nodes, id_hash):
     return top_accuracy(labels.label[nodes], truth[nodes], id_hash[nodes]), is_covered.mean()
 
 
-def workers(load, count=512):
-    from musigain_distributed.cluster import connect
-
-    graph, table = load("classical").adjacency, Table("workers", "one (s)", "two (s)", "speed-up")
-
-    def on(workers):
-        return partial(efficiency_labels, graph, count, runtime=Runtime(workers))
-
-    warm_up()
-    one, two = side_by_side(
-        {count: on(Threads(count)) for count in (1, 2)}, 1, warm_up=False
-    ).values()
-    table.add("threads", one, two, one / two)
-    times = []
-    for size in (1, 2):
-        with connect(size, cpus_each=1) as cluster:
-            efficiency_labels(graph, 64, runtime=Runtime(cluster))  # starts the workers
-            times.append(seconds(on(cluster)))
-    table.add("Ray", *times, times[0] / times[1])
-
-
 def metrics(load):
     warm_up()
     table = Table("graph", "efficiency (s)", "its sources", "spectrum (s)", "connectivity (s)")
@@ -233,4 +212,4 @@ def shapes(load, nodes=100_000, count=64):
 
 
 if __name__ == "__main__":
-    main([exact, sampled, agreement, workers, metrics, brute_force, shapes], __doc__)
+    main([exact, sampled, agreement, metrics, brute_force, shapes], __doc__)

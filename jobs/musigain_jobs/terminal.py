@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from numba.core import event
 from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
@@ -39,22 +40,35 @@ class _Messages(logging.Handler):
         say(record.getMessage(), "yellow" if record.levelno > logging.INFO else "", self._console)
 
 
-class _Lines:
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Announces the first compilation, and notes when the latest ended."""
+
     def __init__(self, console: Console) -> None:
-        self._console, self._task = console, ""
-        self._done_at_start: int | None = None
+        self._console, self._is_announced, self.ended = console, False, 0.0
+
+    def on_start(self, _: object) -> None:
+        if not self._is_announced:
+            self._is_announced = True
+            say("Compiling kernels, which are then kept for later runs ...", console=self._console)
+
+    def on_end(self, _: object) -> None:
+        self.ended = time.monotonic()
+
+
+class _Lines:
+    def __init__(self, console: Console, compiling: _Compiling) -> None:
+        self._console, self._compiling, self._task = console, compiling, ""
 
     def __call__(self, task: str, done: int, total: int) -> None:
         now = time.monotonic()
         if task != self._task:
-            self._task, self._before = task, done
-            self._done_at_start = None
             say(f"{task} ...", console=self._console)
-        if self._done_at_start is None:
-            if done > self._before:  # the first unit may have waited for compilation
-                self._started, self._done_at_start = now, done
-                self._next_line = now + SECONDS_TO_FIRST_LINE
-        elif now >= self._next_line and self._done_at_start < done < total:
+        # Time spent compiling says nothing of the time left.
+        if task != self._task or self._compiling.ended > self._started:
+            self._task, self._done_at_start = task, done
+            self._started: float = now
+            self._next_line = now + SECONDS_TO_FIRST_LINE
+        if now >= self._next_line and self._done_at_start < done < total:
             seconds = (now - self._started) * (total - done) / (done - self._done_at_start)
             left = timedelta(seconds=round(seconds))
             say(f"{task}: {done / total:.0%}, about {left} to go", console=self._console)
@@ -86,12 +100,14 @@ def reporting() -> Iterator[Progress]:
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
     columns = bars.SpinnerColumn(), *bars.Progress.get_default_columns()
+    event.register("numba:compile", compiling := _Compiling(console))
     try:
         if console.is_terminal:
             with bars.Progress(*columns, console=console, transient=True) as display:
                 yield _Bars(display)
         else:
-            yield _Lines(console)
+            yield _Lines(console, compiling)
     finally:
+        event.unregister("numba:compile", compiling)
         for logger in loggers:
             logger.removeHandler(handler)

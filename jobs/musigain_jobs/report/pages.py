@@ -74,7 +74,7 @@ def _page(kind: str, job: Job, graph: Graph, facts: list[str], parts: list[Secti
 
 
 def _numeric_columns(rows: Sequence[Sequence[object]]) -> set[int]:
-    columns = enumerate(zip(*rows, strict=True))
+    columns = ((k, cells) for k, cells in enumerate(zip(*rows, strict=True)) if any(cells))
     return {
         k for k, cells in columns if all(NUMBER.fullmatch(prose.cell(value)) for value in cells)
     }
