@@ -42,7 +42,8 @@ def label_log_loss(label: Array, nodes: int) -> Array:
 def nearness(distance: Array, profile: Array) -> Array:
     """[nodes, probes]: 1/d from what each landmark stands for, with d at least NEAR."""
     depth = profile @ np.arange(profile.shape[1]) / profile.sum(axis=1)
-    return (distance < FAR) / np.maximum(distance + depth.astype(np.float32), NEAR)
+    steps = distance + depth.astype(np.float32)
+    return np.divide(distance < FAR, np.maximum(steps, NEAR, out=steps), out=steps)
 
 
 def _calibrate(probes: Probes) -> Array:

@@ -34,5 +34,6 @@ def _metis(graph: Adjacency, parts: int) -> Array:
 
     whole = pymetis.zero_copy_dtype()
     adjacency = pymetis.CSRAdjacency(graph.indptr.astype(whole), graph.indices.astype(whole))
-    result = pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0))
+    # For up to eight parts the default is recursive bisection, which is slower.
+    result = pymetis.part_graph(parts, adjacency, recursive=False, options=pymetis.Options(seed=0))
     return np.asarray(result.vertex_part, np.int32)
