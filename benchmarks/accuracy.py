@@ -3,21 +3,17 @@
 Trials run side by side, on one thread each.
 """
 
-import multiprocessing
 import statistics
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-import torch
 
 import musigain
-from benchmarks.harness import Table, main
+from benchmarks.harness import Table, in_parallel, main
 from musigain.evaluation import top_accuracy
 from musigain.labelling import by_node
 from musigain_labels import Runtime, Threads
-from musigain_labels.runtime import usable_cores
 
 TUNED_ON = ("chinook", "spotify-tracks", "dbpedia-music", "pop")
 UNTOUCHED = ("lastfm-kg", "lastfm-hetrec", "acm")
@@ -25,12 +21,6 @@ SMALL = (("chinook", "composer"), ("dbpedia-music", "songwriter"), ("spotify-tra
 LARGE = (("spotify-playlists", "artist"), ("mtg-jamendo", "artist"))
 SEEDS, HALF, SHORT = 3, {"test": 0.5}, {"test": 0.5, "epochs": 8}
 PROBES = tuple(f"probes' {name}" for name in ("calibrated mean", "mean", "median", "trimmed mean"))
-
-
-def in_parallel(function, calls):
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(usable_cores(), context, torch.set_num_threads, (1,)) as pool:
-        yield from pool.map(function, *zip(*calls, strict=True))
 
 
 def tasks(load):
@@ -172,26 +162,26 @@ def transfer(load, source="spotify-tracks", names=("chinook", "dbpedia-music", "
     )
 
 
-def contest(load, against, seeds):
+def contest(load, against, seeds, second="spearman"):
     """Unseen targets, with half withheld, at a short budget that is equal for all."""
     chosen, found = small_tasks(load), defaultdict(list)
     for _, runs in by_task(partial(trial, against=against, training=SHORT), chosen, seeds):
         for name in (name for name, targets in runs[0] if targets == "unseen"):
             found[name].append(
-                [mean(runs, name, "unseen", m) for m in ("top_5", "spearman", "seconds")]
+                [mean(runs, name, "unseen", m) for m in ("top_5", second, "seconds")]
             )
-    table = Table("ranked by", *(" ".join(task) for task in SMALL), "mean", "Spearman", "seconds")
+    table = Table("ranked by", *(" ".join(task) for task in SMALL), "mean", second, "seconds")
     for name, rows in found.items():
-        top, spearman, seconds = zip(*rows, strict=True)
-        table.add(
-            name,
-            *top,
-            *(None if None in x else statistics.mean(x) for x in (top, spearman, seconds)),
-        )
+        columns = [[x for x in column if x is not None] for column in zip(*rows, strict=True)]
+        table.add(name, *columns[0], *(statistics.mean(x) if x else None for x in columns))
 
 
 def baselines(load):
     contest(load, "baselines", SEEDS)
+
+
+def top_m(load):
+    contest(load, "top-m", SEEDS, "bridges_found")
 
 
 def ablations(load):
@@ -208,6 +198,7 @@ if __name__ == "__main__":
         paper_preset,
         transfer,
         baselines,
+        top_m,
         ablations,
     ]
     main(sections, __doc__)

@@ -31,7 +31,7 @@ def train_as_a_rank(backend, out):
     torch.nn.init.normal_(network.head[-1].weight, generator=torch.Generator().manual_seed(0))
     Validation(problem, team, device)(network.to(device))
     batch = Batches(problem, team, device).at(0)
-    backpropagate(team.wrap(network), network, batch, team, problem.settings.training)
+    backpropagate(team.wrap(network), network, batch, team, problem)
     course = fit(problem, "", None, lambda *_: None)
     assert course.best_epoch > 0, "training did not improve on the probes"
     if team.rank == 0:

@@ -3,14 +3,17 @@
 import argparse
 import ctypes
 import gc
+import multiprocessing
 import re
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
 import musigain
 from musigain.generation.catalogue import TABLE_1
+from musigain_labels.runtime import usable_cores
 
 
 def main(sections, description):
@@ -33,6 +36,15 @@ def load(data, name):
     if name in TABLE_1:
         return musigain.Graph.from_tables(*musigain.generate(name))
     return musigain.read_graph(data / name)
+
+
+def in_parallel(function, calls):
+    """On one thread each."""
+    import torch
+
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(usable_cores(), context, torch.set_num_threads, (1,)) as pool:
+        yield from pool.map(function, *zip(*calls, strict=True))
 
 
 def seconds(function):

@@ -36,8 +36,8 @@ TASKS = {"spotify-tracks": "artist", "lastfm-hetrec": "user", "pop": "relation"}
 BATCH = 256
 
 
-def prepared_for(graph, target, preset, **changes):
-    settings = preset_settings(preset).updated(changes)
+def prepared_for(graph, target, preset, encoder="musigain", **changes):
+    settings = preset_settings(preset, encoder).updated(changes)
     labels = Sheet.of(musigain.label(graph, target, sources=settings.labels.sources), "labels")
     targets = make_targets(graph, labels, graph.of_types(target), settings)
     return prepare(graph, targets, settings, np.zeros(len(graph), np.int32), Runtime())
@@ -153,7 +153,7 @@ def epoch_of(problem, network):
 
     def epoch():
         losses = [
-            take_step(network, network, optimiser, batch, Team(), problem.settings.training)
+            take_step(network, network, optimiser, batch, Team(), problem)
             for batch in batches.ahead(steps[0])
         ]
         steps[0] = range(steps[0].stop, steps[0].stop + len(steps[0]))
@@ -198,7 +198,7 @@ def shares(load, name="spotify-tracks"):
         )
 
         def step(network=network, optimiser=optimiser, batch=batch, problem=problem):
-            take_step(network, network, optimiser, batch, Team(), problem.settings.training)
+            take_step(network, network, optimiser, batch, Team(), problem)
 
         with ExitStack() as stack:
             spies = {

@@ -14,22 +14,27 @@ if TYPE_CHECKING:
     from musigain.model import Model, load_model
     from musigain.newcomers.snapshot import Snapshot, load_snapshot, take_snapshot
     from musigain.readers.catalogue import read_graph
+    from musigain.tasks.comparison import compare_encoders
+    from musigain.tasks.prediction import Prediction, predict
     from musigain.training.fitting import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Graph",
     "InputError",
     "Model",
+    "Prediction",
     "Snapshot",
     "attach",
     "compare",
+    "compare_encoders",
     "generate",
     "inspect",
     "label",
     "load_model",
     "load_snapshot",
+    "predict",
     "read_graph",
     "take_snapshot",
     "train",
@@ -41,14 +46,17 @@ _HOMES = {
     "Graph": "graph",
     "InputError": "errors",
     "Model": "model",
+    "Prediction": "tasks.prediction",
     "Snapshot": "newcomers.snapshot",
     "attach": "export",
     "compare": "comparison",
+    "compare_encoders": "tasks.comparison",
     "generate": "generation.catalogue",
     "inspect": "inspection",
     "label": "labelling",
     "load_model": "model",
     "load_snapshot": "newcomers.snapshot",
+    "predict": "tasks.prediction",
     "read_graph": "readers.catalogue",
     "take_snapshot": "newcomers.snapshot",
     "train": "training.fitting",

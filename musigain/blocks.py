@@ -27,18 +27,25 @@ class Block(NamedTuple):
     indices: Tensor
     edge_type: Tensor
     keep: Tensor | None = None  # [edges, heads]: attention dropout
+    similar: Tensor | None = None  # [rows, m]: the sources in each row's Top-m, with −1 for none
 
     @classmethod
-    def of(cls, messages: Messages, device: torch.device) -> "Block":
-        return cls(*(as_tensor(array.astype(np.int64), device) for array in messages))
+    def of(cls, messages: Messages, device: torch.device, similar: Array | None = None) -> "Block":
+        block = cls(*(as_tensor(array.astype(np.int64), device) for array in messages))
+        return block if similar is None else block._replace(similar=as_tensor(similar, device))
 
     @property
     def rows(self) -> int:
         return len(self.indptr) - 1
 
-    def first(self, rows: int) -> "Block":
-        edges = int(self.indptr[rows])
-        return Block(self.indptr[: rows + 1], self.indices[:edges], self.edge_type[:edges])
+    def span(self, start: int, stop: int) -> "Block":
+        """These rows alone, without dropout."""
+        indptr = self.indptr[start : stop + 1]
+        edges = slice(int(indptr[0]), int(indptr[-1]))
+        similar = None if self.similar is None else self.similar[start:stop]
+        return Block(
+            indptr - edges.start, self.indices[edges], self.edge_type[edges], None, similar
+        )
 
     def select(self, rows: Tensor, sources: Tensor) -> tuple["Block", Tensor]:
         """The block of these rows alone, and the sources that it points at."""
@@ -49,6 +56,8 @@ class Block(NamedTuple):
         edges += torch.arange(len(edges), device=rows.device)
         indices, edge_type = (t.index_select(0, edges) for t in (self.indices, self.edge_type))
         keep = None if self.keep is None else self.keep.index_select(0, edges)
+        if self.similar is not None:
+            return Block(indptr, indices, edge_type, keep, self.similar[rows]), sources
         # Picking a source out costs half as much as projecting it, so it pays only for a few.
         if 2 * len(edges) < len(sources):
             sources = sources.index_select(0, indices)
@@ -63,6 +72,8 @@ class NodeInputs(NamedTuple):
     node_type: Any  # 0 for a type that is not in the vocabulary
     local: Any  # [nodes, 2]: log(1 + degree) and clustering, for DiGRAF and skipping
     prior: Any  # the probes' estimate, in the units of the score; 0 where there is none
+    graph: Any  # where a catalogue is many graphs, such as molecules, which one; otherwise 0
+    id_hash: Any  # int64; it breaks ties
 
     def take(self, nodes: Any) -> "NodeInputs":
         return NodeInputs(*(values[nodes] for values in self))
@@ -86,3 +97,10 @@ def default_device() -> torch.device:
         if torch.cuda.is_available()
         else torch.device("cpu")
     )
+
+
+def entries_of(indptr: Array, rows: Array) -> tuple[Array, Array]:
+    """The `indptr` of these rows of a CSR alone, and the places of their entries in the whole."""
+    counts = indptr[rows + 1] - indptr[rows]
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    return starts, np.arange(starts[-1]) + np.repeat(indptr[rows] - starts[:-1], counts)

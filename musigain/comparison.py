@@ -17,7 +17,7 @@ from musigain.errors import InputError
 from musigain.features.structure import pagerank
 from musigain.graph import Graph, Names, as_tuple
 from musigain.judging import Judge
-from musigain.labelling import describe, ranked_nodes
+from musigain.labelling import describe, description, ranked_nodes
 from musigain.readers.objects import as_sheet
 from musigain.scoring.insight import watch_layers
 from musigain.settings import Settings, preset_settings
@@ -77,13 +77,14 @@ def compare(
 
 
 def summarise(results: pa.Table) -> pa.Table:
-    """Each measure's mean over the seeds, and its standard deviation."""
-    keys, sample = ["type", "targets", "name"], pc.VarianceOptions(ddof=1)
-    numbers = {name: results[name].cast(pa.float64()) for name in (*MEASURES, "seconds")}
+    """Each measure's mean over the seeds, and its standard deviation. It takes a task's results too."""
+    keys = [key for key in ("type", "targets", "name") if key in results.column_names]
+    measures = description(results).get("measures", MEASURES)
+    numbers = {name: results[name].cast(pa.float64()) for name in (*measures, "seconds")}
     groups = pa.table({key: results[key] for key in keys} | numbers).group_by(
         keys, use_threads=False
     )
-    spreads = [(name, "stddev", sample) for name in MEASURES]
+    spreads = [(name, "stddev", pc.VarianceOptions(ddof=1)) for name in measures]
     return groups.aggregate(
         [([], "count_all"), *((name, "mean") for name in numbers), *spreads]
     ).rename_columns({"count_all": "seeds"})
@@ -159,7 +160,8 @@ def _train(prepared: Preparation, kind: str, settings: Settings) -> Outcome:
         from musigain.baselines.trees import tree_scores
 
         started = time.perf_counter()
-        return tree_scores(prepared.problem, nodes), {"seconds": time.perf_counter() - started}
+        scores = tree_scores(prepared.problem, prepared.ranking, nodes)
+        return scores, {"seconds": time.perf_counter() - started}
     try:
         course = prepared.train(runtime)
     except FloatingPointError:

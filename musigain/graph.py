@@ -105,6 +105,13 @@ class Graph:
 
         return from_pyg(data)
 
+    def with_features(self, table: Any) -> "Graph":
+        """With a sparse matrix of features, from rows of `id`, `feature` and perhaps `value`."""
+        from musigain.readers.annotations import with_sparse_features
+        from musigain.readers.objects import as_sheet
+
+        return with_sparse_features(self, as_sheet(table, "the features"))
+
     def __len__(self) -> int:
         return len(self.nodes)
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from musigain.evaluation import evaluate, rank_error_by_degree
 from musigain.graph import Graph
-from musigain.training.targets import TEST, Targets
+from musigain.training.splits import TEST
+from musigain.training.targets import Targets
 from musigain_labels import Runtime, efficiency_labels
 from musigain_labels.compiled import Array
 

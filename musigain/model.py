@@ -63,7 +63,8 @@ class Model:
             raise InputError("batch_size and partitions must be at least 1.")
         nodes, runtime = self.ranked(graph, target, hide), runtime or Runtime()
         encoded = self.space.encode(graph, self.space.survey(graph, runtime))
-        part = partition(graph, partitions or default_parts(graph, runtime.workers), runtime)
+        parts = partitions or default_parts(graph, runtime.workers, self.settings.network)
+        part = partition(graph, parts, runtime)
         logits = self.logits(self.whole(encoded, nodes, part), runtime, batch_size=batch_size)
         return self.table(graph, nodes, logits)
 
@@ -74,9 +75,8 @@ class Model:
     def whole(self, encoded: Encoded, nodes: Array, part: Array) -> Whole:
         is_target = np.zeros(len(part), bool)
         is_target[nodes] = True
-        part = np.zeros_like(part) if self.settings.network.pools_its_batch else part
         inputs = self.scale.with_prior(encoded.inputs)
-        return Whole(inputs, encoded.messages, part, int(part.max()) + 1, is_target)
+        return Whole.of(self.settings.network, inputs, encoded.messages, part, is_target)
 
     def logits(
         self,

@@ -3,6 +3,8 @@
 Its draws are seeded by step but depend on the batch, and so on the number of workers.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch_geometric.typing
@@ -36,9 +38,9 @@ class PygSampler(Sampler):
         )
         self._loader = NeighborLoader(data, [fanout] * network.layers, is_sorted=True)
 
-    def _draw(self, seeds: Array, key: np.uint64) -> Drawn:
+    def _draw(self, seeds: Array, key: np.uint64, top_m: Sequence[Array]) -> Drawn:
         if len(seeds) == 0:
-            return super()._draw(seeds, key)
+            return super()._draw(seeds, key, top_m)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(key))
             batch = self._loader(torch.from_numpy(seeds))

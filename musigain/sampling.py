@@ -1,9 +1,10 @@
 """Neighbour sampling. Every draw is keyed by step and node, never by thread or batch.
 
 A node's neighbours are drawn once for all layers. Nodes are numbered hop by hop, so each layer's
-block is a prefix of the one before it.
+block is a prefix of the one before it. Top-m lists differ from layer to layer.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from musigain_labels.hashing import mix
 # Rounds a frontier's size up, so that torch meets the same few shapes again and reuses its plans and
 # its memory. A filler has no edges and is nobody's neighbour.
 FILLER = -1
-DROP_EDGE_STREAM, DROPOUT_STREAM = -1, -2  # the counters from 0 up draw edges
+# The counters from 0 up draw edges. Each layer takes the next one down from the last two.
+DROP_EDGE_STREAM, FEATURE_STREAM, DROPOUT_STREAM, TOP_M_STREAM = -1, -1000, -2, -2000
 
 
 class Drawn(NamedTuple):
@@ -27,6 +29,7 @@ class Drawn(NamedTuple):
     indptr: Array
     edges: Array  # their numbers in the whole graph
     indices: Array  # their sources' places in `nodes`
+    similar: Sequence[Array] = ()  # each layer's Top-m as such places, the last layer first
 
 
 class Sample(NamedTuple):
@@ -41,10 +44,13 @@ class Sampler:
         self._graph = Messages(*map(frozen, graph))
         self._fanout, self._layers, self._network = fanout, network.layers, network
         self._place = np.full(len(graph.indptr) - 1, -1, np.int32)  # of each node in the sample
+        self._listed = min(network.top_m, network.top_m_sample or network.top_m)
 
-    def __call__(self, seeds: Array, key: np.uint64, device: torch.device) -> Sample:
-        """`seeds` must be distinct."""
-        nodes, rows, indptr, edges, indices = self._draw(seeds.astype(np.int64), key)
+    def __call__(
+        self, seeds: Array, key: np.uint64, device: torch.device, top_m: Sequence[Array] = ()
+    ) -> Sample:
+        """`seeds` must be distinct. `top_m` has the whole graph's table for each layer, or none."""
+        nodes, rows, indptr, edges, indices, lists = self._draw(seeds.astype(np.int64), key, top_m)
         network = self._network
         if network.drop_edge:
             kept = _survivors(edges, 1, network.drop_edge, key, DROP_EDGE_STREAM)[:, 0] > 0
@@ -58,31 +64,66 @@ class Sampler:
                 stream = DROPOUT_STREAM - layer
                 factors = _survivors(edges[:used], network.heads, network.dropout, key, stream)
                 keep = as_tensor(factors, device)
-            blocks.append(Block(widest[0][: count + 1], widest[1][:used], widest[2][:used], keep))
+            similar = as_tensor(lists[-1 - layer], device) if lists else None
+            csr = widest[0][: count + 1], widest[1][:used], widest[2][:used]
+            blocks.append(Block(*csr, keep, similar))
         return Sample(nodes, blocks)
 
-    def _draw(self, nodes: Array, key: np.uint64) -> Drawn:
+    def _draw(self, nodes: Array, key: np.uint64, top_m: Sequence[Array]) -> Drawn:
         self._place[nodes] = np.arange(len(nodes))
-        rows, counts, edges, indices = [0], [np.zeros(1, np.int64)], [], []
-        for _ in range(self._layers):
+        rows, counts, edges, indices, lists = [0], [np.zeros(1, np.int64)], [], [], []
+        for layer in reversed(range(self._layers)):
             hop = nodes[rows[-1] :]
             rows.append(len(nodes))
             counts.append(np.zeros(len(hop), np.int64))
             drawn = np.empty(len(hop) * (self._fanout + 1), np.int64)
-            edges.append(
-                drawn[: _draw_edges(self._graph.indptr, hop, self._fanout, key, counts[-1], drawn)]
-            )
-            indices.append(self._graph.indices[edges[-1]].astype(np.int64))
-            grown = np.concatenate([nodes, indices[-1], np.empty(ROUND_ROWS, np.int64)])
-            nodes = grown[: _renumber(indices[-1], self._place, grown, len(nodes))]
+            total = _draw_edges(self._graph.indptr, hop, self._fanout, key, counts[-1], drawn)
+            edges.append(drawn[:total])
+            read = self._graph.indices[edges[-1]].astype(np.int64)
+            if top_m:
+                read = np.append(read, self._draw_similar(top_m[layer], nodes, key, layer))
+            grown = np.concatenate([nodes, read, np.empty(ROUND_ROWS, np.int64)])
+            nodes = grown[: _renumber(read, self._place, grown, len(nodes))]
+            indices.append(read[:total])
+            if top_m:
+                lists.append(read[total:].astype(np.int32).reshape(rows[-1], self._listed))
         self._place[nodes] = -1
-        return Drawn(
-            nodes,
-            rows[1:],
-            np.concatenate(counts).cumsum(),
-            np.concatenate(edges),
-            np.concatenate(indices),
-        )
+        indptr = np.concatenate(counts).cumsum()
+        return Drawn(nodes, rows[1:], indptr, np.concatenate(edges), np.concatenate(indices), lists)
+
+    def _draw_similar(self, table: Array, nodes: Array, key: np.uint64, layer: int) -> Array:
+        drawn = np.full((len(nodes), self._listed), -1, np.int64)
+        _draw_evenly(table, nodes, np.uint64(mix(key, TOP_M_STREAM - layer)), drawn)
+        return drawn
+
+
+def drop_features(features: Array, nodes: Array, rate: float, key: np.uint64) -> None:
+    """Zero this share of the float16 features of these nodes, in place."""
+    _zero_some(features.view(np.uint16), nodes, rate, np.uint64(mix(key, FEATURE_STREAM)))
+
+
+@kernel
+def _zero_some(values: Array, nodes: Array, rate: float, key: np.uint64) -> None:
+    for row in range(len(nodes)):
+        for column in range(values.shape[1]):
+            if values[row, column] and mix(mix(key, nodes[row]), column) / 2.0**64 < rate:
+                values[row, column] = 0
+
+
+@kernel
+def _draw_evenly(table: Array, nodes: Array, key: np.uint64, drawn: Array) -> None:
+    """Each node itself, and others from its Top-m at even steps from a random start."""
+    for row in range(len(nodes)):
+        node = nodes[row]
+        if node == FILLER:
+            continue
+        others = table.shape[1] - 1
+        while table[node, others] < 0:
+            others -= 1
+        count, start = min(others, drawn.shape[1] - 1), mix(key, node) / 2.0**64
+        drawn[row, 0] = node
+        for place in range(count):
+            drawn[row, 1 + place] = table[node, 1 + i64((place + start) * others / count) % others]
 
 
 @kernel
@@ -114,6 +155,8 @@ def _renumber(indices: Array, place: Array, nodes: Array, known: int) -> int:
     """Turn sources into places, appending new ones to `nodes`. Returns how many there now are."""
     for entry in range(len(indices)):
         source = indices[entry]
+        if source < 0:
+            continue
         if place[source] < 0:
             place[source], nodes[known] = known, source
             known += 1

@@ -104,13 +104,19 @@ class FeatureSettings(Section):
             raise InputError("groups must hold at least one of paper, structure and probes.")
 
 
+Convolution = Literal[
+    "gatv2", "sage", "gin", "gcnii", "han", "rgcn", "meirec", "geni", "gcn", "sgc", "gat", "sgformer",
+    "tangnn", "tangnn-flc", "tangnn-nai", "tangnn-tai",
+]  # fmt: skip
+
+
 @dataclass(frozen=True)
 class NetworkSettings(Section):
     width: int = within(32, 1, 2048)  # d
     heads: int = within(2, 1, 64)
     layers: int = within(5, 1, 64)
     embedding: Literal["lst", "linear", "mlp"] = "lst"
-    convolution: Literal["gatv2", "sage", "gin", "gcnii", "han", "rgcn", "meirec", "geni"] = "gatv2"
+    convolution: Convolution = "gatv2"
     activation: Literal["digraf", "relu", "leaky_relu", "gelu", "sigmoid", "none"] = "digraf"
     grid: int = within(2, 1, 8)  # LST's S
     channels: int = within(8, 4, 256)  # LST's c
@@ -118,7 +124,13 @@ class NetworkSettings(Section):
     edge_types: bool = True  # an embedding of each edge's type enters its attention
     dropout: float = within(0.0, 0, 0.9)  # of attention weights
     drop_edge: float = within(0.0, 0, 0.9)  # the share of sampled edges that a step leaves out
+    drop_features: float = within(0.0, 0, 0.9)  # the share of a node's features that a step zeroes
     pair_norm: bool = False
+    top_m: int = within(0, 0, 256)  # each layer also attends to this many similar nodes
+    top_m_search: Literal["sorted", "exact"] = "sorted"
+    top_m_sample: int | None = within(None, 1)  # how many of them a step reads; null for all
+    top_m_gain: float = within(0.0, 0, 1)  # the scale of TANGNN's attention branch at the start
+    jumping: bool = False  # the output is an MLP of every layer's embedding
     skip_alpha: float = within(0.3, 0, 1)  # α of Eq. 24; 0 turns skipping off
     skip_beta: float = within(0.0, 0)  # a node's threshold is τ / (1 + β / degree)
     memory_slots: int = within(4, 0, 256)  # K; 0 turns the memory off
@@ -133,11 +145,21 @@ class NetworkSettings(Section):
             raise InputError(f"channels must be a multiple of 4, not {self.channels}.")
         if min(self.head, default=1) < 1:
             raise InputError("Every width in head must be at least 1.")
+        if (self.is_tangnn or self.convolution == "sgformer") and self.width % (2 * self.heads):
+            raise InputError(
+                f"{self.convolution} has two branches, so width must be a multiple of {2 * self.heads}."
+            )
+        if self.is_tangnn and (not self.top_m or self.activation == "digraf"):
+            raise InputError("TANGNN needs a top_m of at least 1, and an activation but digraf.")
+
+    @property
+    def is_tangnn(self) -> bool:
+        return self.convolution.startswith("tangnn")
 
     @property
     def pools_its_batch(self) -> bool:
         """Whether a layer takes means over all its nodes, which must then be scored together."""
-        return self.pair_norm or self.convolution == "han"
+        return self.pair_norm or self.convolution in ("han", "sgformer")
 
 
 @dataclass(frozen=True)
@@ -179,6 +201,13 @@ class Settings(Section):
     network: NetworkSettings = field(default_factory=NetworkSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     seed: int = within(0, 0, 2**63 - 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network.top_m and self.training.sampler == "pyg":
+            raise InputError(
+                "PyG's sampler cannot follow Top-m lists. Leave training.sampler unset."
+            )
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -225,8 +254,7 @@ PLAIN = {
     "multi_scale": False,
 }
 SCORES = PLAIN | {"convolution": "geni", "activation": "none", "residual": False, "head": ()}
-ENCODERS: dict[str, dict[str, Any]] = {
-    "musigain": {},
+BASELINES: dict[str, dict[str, Any]] = {
     "gcnii": PLAIN | {"convolution": "gcnii", "residual": False},  # it has its own
     "graphsage": PLAIN | {"convolution": "sage"},
     "gin": PLAIN | {"convolution": "gin"},
@@ -240,14 +268,76 @@ ENCODERS: dict[str, dict[str, Any]] = {
     "geni": SCORES | {"embedding": "mlp", "layers": 2, "width": 4, "heads": 4},
     "multiimport": SCORES | {"embedding": "mlp", "layers": 1, "width": 1, "heads": 1},
 }
+SHALLOW = PLAIN | {"layers": 2, "residual": False}
+TANGNN = SHALLOW | {
+    "convolution": "tangnn",
+    "top_m": 30,
+    "top_m_sample": 10,
+}
+TANGNN_VARIANTS: dict[str, dict[str, Any]] = {
+    "tangnn": TANGNN,
+    "tangnn-lc": TANGNN | {"jumping": True},
+    **{name: TANGNN | {"convolution": name} for name in ("tangnn-flc", "tangnn-nai", "tangnn-tai")},
+}
+# The TANGNN paper's baselines, which also include GraphSAGE and GIN.
+TANGNN_PEERS: dict[str, dict[str, Any]] = {
+    "gcn": SHALLOW | {"convolution": "gcn"},
+    "sgc": SHALLOW | {"convolution": "sgc", "activation": "none"},
+    "gat": SHALLOW | {"convolution": "gat"},
+    "jk-net": SHALLOW | {"convolution": "gcn", "jumping": True},
+    "sgformer": SHALLOW | {"convolution": "sgformer", "activation": "none"},
+}
+ENCODERS: dict[str, dict[str, Any]] = {
+    "musigain": {},
+    "musigain-top-m": {"top_m": 30, "top_m_sample": 3},
+    **BASELINES,
+    **TANGNN_VARIANTS,
+    **TANGNN_PEERS,
+}
 
 
-def preset_changes(preset: str, encoder: str) -> dict[str, Any]:
+# What each of TANGNN's own tasks changes, whatever the encoder, so that all are trained alike.
+PREDICTION: dict[str, dict[str, Any]] = {
+    "features": {"groups": ("paper", "columns")},
+    "network": {"width": 64, "layers": 2, "residual": False, "head": (64,)},
+    "training": {"epochs": 15, "steps_per_epoch": 8, "batch": 512, "fanout": 10}
+    | {"learning_rate": 3e-3, "weight_decay": 0},
+}
+TASK_ENCODER = "tangnn"
+TASKS: dict[str, dict[str, dict[str, Any]]] = {
+    "node-classification": {"network": {"drop_features": 0.8}, "training": {"weight_decay": 5e-4}},
+    "link-prediction": {"network": {"drop_features": 0.5}},
+    "edge-classification": {
+        "features": {"groups": ("paper", "columns", "structure")},
+        "training": {"steps_per_epoch": 16},
+    },
+    "graph-regression": {
+        "network": {"top_m_gain": 1},
+        "training": {"epochs": 4, "steps_per_epoch": 256, "batch": 128, "learning_rate": 8e-3},
+    },
+}
+
+
+def merged(base: Any, change: Any) -> Any:
+    """Nested options, with `change` laid over `base`."""
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return change
+    return base | {name: merged(base.get(name), value) for name, value in change.items()}
+
+
+def preset_changes(preset: str, encoder: str, task: str | None = None) -> dict[str, Any]:
     for kind, name, known in (("preset", preset, PRESETS), ("encoder", encoder, ENCODERS)):
         if name not in known:
             raise unknown(kind, name, known)
-    return PRESETS[preset] | {"network": PRESETS[preset].get("network", {}) | ENCODERS[encoder]}
+    changes = merged(PRESETS[preset], {"network": ENCODERS[encoder]})
+    if task is None:
+        return changes
+    if task not in TASKS:
+        raise unknown("task", task, TASKS)
+    if preset != "default":
+        raise InputError(f"Presets are for ranking, and {task} has settings of its own.")
+    return merged(merged(changes, PREDICTION), TASKS[task])
 
 
-def preset_settings(preset: str, encoder: str = "musigain") -> Settings:
-    return Settings().updated(preset_changes(preset, encoder))
+def preset_settings(preset: str, encoder: str = "musigain", task: str | None = None) -> Settings:
+    return Settings().updated(preset_changes(preset, encoder, task))

@@ -15,14 +15,15 @@ FEATURE_BYTES_PER_NODE = 650
 LIVE_EMBEDDINGS = 8  # float32 tensors of nodes × width, at the peak of a pass over the graph
 
 
-def memory_needed(graph: Graph, settings: Settings | None) -> int:
+def memory_needed(graph: Graph, settings: Settings | None, views: int = 1) -> int:
     """On the busiest machine, apart from the programs themselves. Labels need no `settings`."""
     labels = LABEL_BYTES_PER_NODE * len(graph) + LABEL_BYTES_PER_EDGE * len(graph.edges.src)
     if settings is None:
         return labels
-    return labels + len(graph) * (
-        FEATURE_BYTES_PER_NODE + 4 * LIVE_EMBEDDINGS * settings.network.width
-    )
+    network, columns = settings.network, sum(v.shape[1] for v in graph.features.values())
+    features = FEATURE_BYTES_PER_NODE + (8 + 2 * views) * columns
+    top_m = 4 * network.top_m * (network.layers + 2)
+    return labels + len(graph) * (features + top_m + 4 * LIVE_EMBEDDINGS * network.width)
 
 
 def machine_memory() -> int:

@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from musigain.errors import JobError
 from musigain.storage import Location
 from musigain.training.checkpoint import Course
-from musigain.training.fitting import Fit
+from musigain.training.loop import Fit
 from musigain.training.problem import Problem
 from musigain_distributed.rendezvous import FileRendezvous
 from musigain_distributed.resources import Wait

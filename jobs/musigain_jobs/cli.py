@@ -12,7 +12,9 @@ from musigain_jobs.flags import (
     Address,
     Catalogue,
     Config,
+    Encoder,
     Exclude,
+    Features,
     Hide,
     Json,
     Labels,
@@ -25,6 +27,8 @@ from musigain_jobs.flags import (
     Set,
     Sources,
     Target,
+    Task,
+    Value,
     Workers,
     job_of,
     option,
@@ -104,9 +108,7 @@ def run(
     target: Target = None,
     labels: Labels = None,
     preset: Preset = None,
-    encoder: Annotated[
-        str | None, option("musigain, or a baseline such as graphsage.", "NAME")
-    ] = None,
+    encoder: Encoder = None,
     start_from: Annotated[
         str | None, option("Go on from this model's weights and probes.", "RUN")
     ] = None,
@@ -238,7 +240,10 @@ def compare(
         ),
     ] = None,
     seeds: Annotated[int | None, option("How many seeds.  [default: 3]", "N")] = None,
+    task: Task = None,
     labels: Labels = None,
+    features: Features = None,
+    value: Value = None,
     preset: Preset = None,
     metric: Metric = None,
     sources: Sources = None,
@@ -253,13 +258,45 @@ def compare(
     assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train MUSIGAIN and its baselines or ablations on the same labels, splits and budget."""
+    """Train rankers, or encoders on a --task, on the same labels, splits and budget."""
     with command() as progress:
         from musigain_jobs import summaries
         from musigain_jobs.compare import compare_job
 
         results = compare_job(job_of(context), overwrite, progress)
     summaries.show_comparison(results)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    catalogue: Catalogue = None,
+    out: Annotated[str | None, option("The folder for the predictions.", "DIR")] = None,
+    task: Task = None,
+    labels: Labels = None,
+    features: Features = None,
+    pairs: Annotated[str | None, option("Also score these rows of src and dst.", "FILE")] = None,
+    value: Value = None,
+    target: Target = None,
+    encoder: Encoder = None,
+    node: Node = None,
+    link: Link = None,
+    exclude: Exclude = None,
+    workers: Workers = None,
+    address: Address = None,
+    seed: Seed = None,
+    config: Config = None,
+    assignments: Set = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train TANGNN to classify nodes or edges, predict links, or regress on whole graphs."""
+    with command() as progress:
+        from musigain_jobs import summaries
+        from musigain_jobs.predict import predict_job
+        from musigain_jobs.report.prose import measures_table
+
+        metrics = predict_job(job_of(context), overwrite, progress)
+    summaries.show_table(*measures_table(metrics))
 
 
 @app.command()

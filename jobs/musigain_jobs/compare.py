@@ -1,6 +1,8 @@
 """`musigain compare`."""
 
 import logging
+from collections.abc import Callable
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -8,8 +10,8 @@ from musigain.baselines.contenders import choose
 from musigain.comparison import compare, summarise
 from musigain.errors import InputError
 from musigain.export import as_csv
-from musigain.graph import as_tuple
-from musigain.settings import Settings
+from musigain.graph import Graph, as_tuple
+from musigain.settings import TASK_ENCODER, Settings, preset_settings
 from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal
 from musigain_jobs import stages
@@ -18,51 +20,81 @@ from musigain_jobs.job import Job
 from musigain_jobs.lesson import Lesson
 from musigain_jobs.outputs import ResultFolder
 from musigain_jobs.report import pages
+from musigain_labels import Runtime
 from musigain_labels.runtime import Progress
+from musigain_labels.tally import fingerprint
 
 log = logging.getLogger(__name__)
 
-PLOTS = ("accuracy.svg", "cosine.svg", "rank-error.svg")
-FILES = ("results.parquet", "summary.csv", "report.html", *PLOTS)
+
+class Contest(NamedTuple):
+    graph: Graph
+    key: str
+    run: Callable[[Runtime], pa.Table]
+    plots: tuple[str, ...]
 
 
 def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
-    folder, settings, against = (
-        ResultFolder(job.location("out"), FILES),
-        job.part(Settings),
-        as_tuple(job.compare.against),
-    )
-    if job.encoder != "musigain":
+    root = job.location("out")
+    if job.encoder != (TASK_ENCODER if job.task else Job.encoder):
         raise InputError(
             f"compare sets the encoder itself. Drop it, and pass --against {job.encoder}."
         )
-    for contender in choose(against):
-        settings.updated(contender.changes)
-    lesson, root = Lesson.read(job), folder.root
-    key = lesson.key(against, job.compare.seeds)
+    graph, key, run, plots = _of_encoders(job, job.task) if job.task else _of_rankers(job)
+    folder = ResultFolder(root, ("results.parquet", "summary.csv", "report.html", *plots))
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
             log.info("%s is up to date.", root)
             return (root / "results.parquet").read_parquet()
-        journal, memory = (
-            FolderJournal(folder.work / "journal"),
-            memory_needed(lesson.graph, settings),
-        )
+        journal = FolderJournal(folder.work / "journal")
+        memory = memory_needed(graph, job.part(Settings))
         with stages.start(job.cluster, journal, memory, progress) as runtime:
-            options = {name: value for name, value in vars(settings).items() if name != "labels"}
-            options |= {"seeds": job.compare.seeds, "hide": job.hide, "runtime": runtime}
-            results = compare(
-                lesson.graph, lesson.label(runtime)[0], job.target, against, **options
-            )
-        report, plots = pages.compare_page(job, lesson.graph, results)
+            results = run(runtime)
+        report, drawn = pages.compare_page(job, graph, results)
         confirm()
         # The journal is not pruned: its trials serve any later comparison in this folder.
         with folder.publishing(key):
             (root / "results.parquet").write_parquet(results)
             (root / "summary.csv").write(as_csv(summarise(results)))
-            for name, plot in zip(PLOTS, plots, strict=True):
+            for name, plot in zip(plots, drawn, strict=True):
                 (root / name).write(plot.svg)
             (root / "report.html").write(report.encode())
             (root / "job.yaml").write(job.to_yaml().encode())
     log.info("Wrote %s. Open %s.", root, root / "report.html")
     return results
+
+
+def _of_rankers(job: Job) -> Contest:
+    settings, against, seeds = job.part(Settings), as_tuple(job.compare.against), job.compare.seeds
+    for contender in choose(against):
+        settings.updated(contender.changes)
+    lesson = Lesson.read(job)
+    options = {name: value for name, value in vars(settings).items() if name != "labels"}
+    options |= {"seeds": seeds, "hide": job.hide}
+
+    def run(runtime: Runtime) -> pa.Table:
+        labels = lesson.label(runtime)[0]
+        return compare(lesson.graph, labels, job.target, against, runtime=runtime, **options)
+
+    plots = "accuracy.svg", "cosine.svg", "rank-error.svg"
+    return Contest(lesson.graph, lesson.key(against, seeds), run, plots)
+
+
+def _of_encoders(job: Job, task: str) -> Contest:
+    from musigain.tasks.comparison import choose_encoders, compare_encoders
+    from musigain.tasks.prediction import key_of, pose
+    from musigain_jobs.predict import read_task
+
+    against, seeds, options = choose_encoders(job.compare.against), job.compare.seeds, job.changes()
+    for encoder in against:
+        preset_settings(job.preset, encoder, task).updated(options)
+    (graph, given), settings = read_task(job, task), job.part(Settings)
+    posed = pose(graph, task, given, settings)
+    # Other seeds show other edges, so the whole graph is part of the key.
+    key = fingerprint(key_of(posed, settings), graph.fingerprint, repr((against, seeds)))
+    options |= {"seeds": seeds, "target": job.target, "values": job.values}
+
+    def run(runtime: Runtime) -> pa.Table:
+        return compare_encoders(graph, task, given.labels, against, runtime=runtime, **options)
+
+    return Contest(graph, key, run, ("accuracy.svg",))

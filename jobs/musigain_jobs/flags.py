@@ -48,7 +48,18 @@ Workers = Annotated[int | None, option("Run on Ray with this many workers.", "N"
 Address = Annotated[
     str | None, option("The Ray cluster. Without one, Ray starts privately here.", "HOST:PORT")
 ]
-Labels = Annotated[str | None, option("Train on this table of id and label.", "FILE")]
+Labels = Annotated[str | None, option("Train on this table, such as one of id and label.", "FILE")]
+Encoder = Annotated[str | None, option("Such as musigain, tangnn-lc or graphsage.", "NAME")]
+Task = Annotated[
+    str | None,
+    option(
+        "node-classification, link-prediction, edge-classification or graph-regression.", "NAME"
+    ),
+]
+Features = Annotated[str | None, option("A task's features: rows of id, feature, value.", "FILE")]
+Value = Annotated[
+    list[str] | None, option("A column of the labels for graph-regression. Repeatable.", "COLUMN")
+]
 Preset = Annotated[str | None, option("default, paper or deep.", "NAME")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace other results at --out.")]
@@ -57,6 +68,9 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace other resu
 # The options of a job that flags set, where their names differ.
 _OPTIONS = {
     "labels": "labels_file",
+    "features": "features_file",
+    "pairs": "pairs_file",
+    "value": "values",
     "metric": "labels.metric",
     "sources": "labels.sources",
     "workers": "cluster.workers",

@@ -12,10 +12,18 @@ from musigain.errors import InputError, unknown
 from musigain.graph import Names, as_tuple
 from musigain.readers.content import parsing, read_text
 from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
-from musigain.settings import Section, Settings, preset_changes, within
+from musigain.settings import (
+    TASK_ENCODER,
+    Section,
+    Settings,
+    merged,
+    preset_changes,
+    preset_settings,
+    within,
+)
 from musigain.storage import Location
 
-PATHS = ("catalogue", "out", "labels_file", "start_from", "model")
+PATHS = ("catalogue", "out", "labels_file", "features_file", "pairs_file", "start_from", "model")
 Part = TypeVar("Part", Settings, ReadOptions)
 
 
@@ -56,6 +64,10 @@ class Job(Settings, ReadOptions):
     target: Names = ()
     hide: Names = ()  # ids and node types that stay in the graph but out of the ranking
     labels_file: str | None = None  # the user's own labels, in place of computed ones
+    task: str | None = None  # for `predict` and `compare`, in place of ranking
+    features_file: str | None = None  # a task's sparse features
+    pairs_file: str | None = None  # for link prediction to score
+    values: Names = ()  # the labels' columns that graph regression predicts; by default `label`
     start_from: str | None = None  # a model whose training goes on
     model: str | None = None  # for `rescore`
     preset: str = "default"
@@ -66,6 +78,11 @@ class Job(Settings, ReadOptions):
 
     def part(self, kind: type[Part]) -> Part:
         return kind(**{option.name: getattr(self, option.name) for option in fields(kind)})
+
+    def changes(self) -> dict[str, Any]:
+        """The settings in which the job departs from its preset, encoder and task."""
+        usual = preset_settings(self.preset, self.encoder, self.task)
+        return _differences(asdict(self.part(Settings)), asdict(usual))
 
     def locations(self, name: str) -> list[Location]:
         if not (paths := as_tuple(getattr(self, name))):
@@ -84,6 +101,14 @@ class Job(Settings, ReadOptions):
         }
         first = paths | {"target": list(as_tuple(self.target))}
         return yaml.safe_dump(first | values | first, sort_keys=False, allow_unicode=True)
+
+
+def _differences(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _differences(value, usual[name]) if isinstance(value, dict) else value
+        for name, value in given.items()
+        if value != usual[name]
+    }
 
 
 def _each(paths: Any, change: Callable[[str], str]) -> Any:
@@ -114,7 +139,7 @@ class _TextLoader(yaml.SafeLoader):
 def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[str]) -> Job:
     """`flags` has dotted names, such as `labels.metric`."""
     given = read_job_file(Location.of(config)) if config else {}
-    for name in ("preset", "encoder"):
+    for name in ("preset", "encoder", "task"):
         if name in given and flags.get(name, given[name]) != given[name]:
             raise InputError(
                 f"{config} is written for the {name} {given[name]!r}. Change it there."
@@ -128,12 +153,16 @@ def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[
     for name, value in [*{**flags, **added}.items(), *map(_parse_assignment, assignments)]:
         for key in reversed(name.split(".")):
             value = {key: value}
-        given = _merge(given, value)
+        given = merged(given, value)
+    if task := given.get("task"):
+        given.setdefault("encoder", TASK_ENCODER)
     preset = preset_changes(
-        str(given.get("preset", Job.preset)), str(given.get("encoder", Job.encoder))
+        str(given.get("preset", Job.preset)),
+        str(given.get("encoder", Job.encoder)),
+        task and str(task),
     )
     try:
-        return pydantic.TypeAdapter(Job).validate_python(_merge(preset, given))
+        return pydantic.TypeAdapter(Job).validate_python(merged(preset, given))
     except pydantic.ValidationError as error:
         raise _explain(error.errors()[0]) from None
 
@@ -170,12 +199,6 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
         raise InputError(f"--set takes key=value, such as training.epochs=10, not {text!r}.")
     is_yaml = value.startswith(("[", "{")) or value == "null"
     return name.strip(), parse_yaml(value, f"--set {name}") if is_yaml else value
-
-
-def _merge(base: Any, change: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(change, dict)):
-        return change
-    return base | {name: _merge(base.get(name), value) for name, value in change.items()}
 
 
 def _explain(error: Mapping[str, Any]) -> InputError:

@@ -2,8 +2,7 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,19 +20,19 @@ from musigain.scoring.partition import default_parts, partition
 from musigain.settings import Settings
 from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal, pack_json, unpack_json
-from musigain.training.curves import write_epoch
-from musigain.training.fitting import Fit, Preparation, prepare
-from musigain.training.loop import fit
-from musigain.training.targets import SPLITS, Targets
+from musigain.training.fitting import Preparation, prepare
+from musigain.training.splits import SPLITS
+from musigain.training.targets import Targets
 from musigain_jobs import stages
 from musigain_jobs.claim import claim
+from musigain_jobs.fitting import fit_on
 from musigain_jobs.job import Job
 from musigain_jobs.lesson import Lesson
 from musigain_jobs.meter import Meter
 from musigain_jobs.outputs import FORMAT_VERSION, RUN_FILES, ResultFolder, spare_inputs
 from musigain_jobs.report import pages
 from musigain_jobs.report.findings import examine
-from musigain_labels import Runtime, Threads, Workers
+from musigain_labels import Runtime
 from musigain_labels.compiled import Array
 from musigain_labels.ranks import rank
 from musigain_labels.runtime import Progress
@@ -72,15 +71,14 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
         with meter.stage("start"):
             runtime = stack.enter_context(stages.start(job.cluster, journal, memory, progress))
         with meter.stage("partition"):
-            part = partition(
-                graph, job.cluster.partitions or default_parts(graph, runtime.workers), runtime
-            )
+            parts = job.cluster.partitions or default_parts(graph, runtime.workers, job.network)
+            part = partition(graph, parts, runtime)
         with meter.stage("label"):
             labels, targets = lesson.label(runtime)
         with meter.stage("features"):
             prepared = prepare(graph, targets, settings, part, runtime, start)
         with meter.stage("train"):
-            course = prepared.train(runtime, _fit_on(runtime.workers, folder, prepared.key))
+            course = prepared.train(runtime, fit_on(runtime.workers, folder, prepared.key))
             model = prepared.model(course, as_tuple(job.hide))
             log.info(
                 "Trained for %d epochs; kept epoch %d.", len(course.epochs) - 1, course.best_epoch
@@ -98,10 +96,7 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
                     judge, prepared, logits[lesson.nodes.searchsorted(targets.nodes)]
                 ),
                 "started_from": started_from,
-                "training": {
-                    "best_epoch": course.best_epoch,
-                    "epochs": list(map(asdict, course.epochs)),
-                },
+                "training": course.summary(),
                 "layers": layers,
                 "findings": examine(graph, scores, runtime),
             }
@@ -130,15 +125,6 @@ def _continuing(job: Job, start: Model) -> Job:
                 f"--start-from keeps the old model's `{name}` options. Drop it, or yours."
             )
     return replace(job, network=start.settings.network, features=start.settings.features)
-
-
-def _fit_on(workers: Workers, folder: ResultFolder, key: str) -> Fit:
-    recorded = partial(fit, record=partial(write_epoch, folder.root / "tensorboard" / key[:8]))
-    if isinstance(workers, Threads):
-        return recorded
-    from musigain_distributed.training import fit_on_ray
-
-    return partial(fit_on_ray, workers, folder.work / "ray", recorded)  # type: ignore[arg-type]
 
 
 def _score(

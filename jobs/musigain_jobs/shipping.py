@@ -52,7 +52,7 @@ def _check(name: str, job: Job) -> None:
     needed = {"inspect": ["catalogue"], "export": ["out"]}.get(name, ["catalogue", "out"])
     for option in needed:
         job.locations(option)
-    if name in ("run", "compare") and not job.target:
+    if name in ("run", "compare") and not (job.target or job.task):
         raise InputError("Name the type to rank with --target.")
     for option in (option for option in PATHS if option != "out"):
         for path in (path for path in as_tuple(getattr(job, option)) if "://" not in path):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from musigain.errors import unknown
 from musigain.features.probes import ESTIMATES
-from musigain.settings import ENCODERS
+from musigain.settings import BASELINES, ENCODERS, TANGNN_PEERS, TANGNN_VARIANTS
 
 
 class Contender(NamedTuple):
@@ -28,7 +28,7 @@ def _on_paper_features(contender: Contender) -> Contender:
 
 MUSIGAIN = Contender("MUSIGAIN", {})
 LEARNERS = [
-    *(_network(name, **changes) for name, changes in ENCODERS.items() if changes),
+    *(_network(name, **changes) for name, changes in BASELINES.items()),
     Contender("trees", {}, "trees"),
 ]
 UNTRAINED = ("degree", "betweenness", "pagerank", *(f"probes' {name}" for name in ESTIMATES))
@@ -37,6 +37,8 @@ GROUPS: dict[str, list[Contender]] = {
     "untrained": [Contender(name, {}, name) for name in UNTRAINED],
     "learners": LEARNERS,
     "paper-features": list(map(_on_paper_features, [MUSIGAIN, *LEARNERS])),
+    "top-m": [_network(name, **ENCODERS[name]) for name in ("musigain-top-m", *TANGNN_VARIANTS)],
+    "tangnn-peers": [_network(name, **changes) for name, changes in TANGNN_PEERS.items()],
     "components": [
         _network("no LST", embedding="linear"),
         _network("relu", activation="relu"),

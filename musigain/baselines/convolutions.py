@@ -9,6 +9,7 @@ import torch
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
 from torch.nn.functional import elu, leaky_relu
+from torch_geometric.nn.models.sgformer import SGModule
 from torch_geometric.utils import scatter, softmax
 
 from musigain.blocks import SELF_LOOP, Block, NodeInputs
@@ -128,6 +129,55 @@ class Geni(nn.Module):
         return elu((self.centrality[0] * inputs.local[:, :1] + self.centrality[1]) * scores)
 
 
+class Gcn(nn.Module):
+    """Like GCNII, it averages each node with its neighbours."""
+
+    def __init__(self, settings: NetworkSettings, edge_types: int, depth: int) -> None:
+        super().__init__()
+        self.conv = pyg.GCNConv(settings.width, settings.width, normalize=False, aggr="mean")
+
+    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
+        return self.conv(sources, _edges(block)[0])[: len(h)]
+
+
+class Sgc(nn.Module):
+    """Propagation alone. SGC's one linear map is the first embedding."""
+
+    def __init__(self, settings: NetworkSettings, edge_types: int, depth: int) -> None:
+        super().__init__()
+        self.conv = pyg.SimpleConv("mean")
+
+    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
+        return self.conv((sources, h), _edges(block)[0])
+
+
+class Gat(nn.Module):
+    def __init__(self, settings: NetworkSettings, edge_types: int, depth: int) -> None:
+        super().__init__()
+        width, heads = settings.width, settings.heads
+        self.conv = pyg.GATConv(width, width // heads, heads, add_self_loops=False)
+
+    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
+        return self.conv((sources, h), _edges(block)[0])
+
+
+class SgFormer(nn.Module):
+    """Half of the width is a GCN. The other carries one layer of attention over all of a graph."""
+
+    def __init__(self, settings: NetworkSettings, edge_types: int, depth: int) -> None:
+        super().__init__()
+        width, self.half_width = settings.width, settings.width // 2
+        self.attention = SGModule(width, self.half_width, 1, dropout=0) if depth == 1 else None
+        self.reads = width if depth == 1 else self.half_width
+        self.conv = pyg.GCNConv(self.reads, self.half_width, normalize=False, aggr="mean")
+
+    def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
+        local = self.conv(sources[:, : self.reads], _edges(block)[0])[: len(h)].relu()
+        if self.attention is None:
+            return torch.cat([local, h[:, self.half_width :]], 1)
+        return torch.cat([local, self.attention(h, inputs.graph.unique(return_inverse=True)[1])], 1)
+
+
 CONVOLUTIONS: dict[str, Callable[[NetworkSettings, int, int], nn.Module]] = {
     "sage": Sage,
     "gin": Gin,
@@ -136,4 +186,8 @@ CONVOLUTIONS: dict[str, Callable[[NetworkSettings, int, int], nn.Module]] = {
     "rgcn": Rgcn,
     "meirec": MeiRec,
     "geni": Geni,
+    "gcn": Gcn,
+    "sgc": Sgc,
+    "gat": Gat,
+    "sgformer": SgFormer,
 }

@@ -3,11 +3,12 @@
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from musigain.training.problem import Labelled, Problem
+from musigain.training.problem import Problem
+from musigain.training.ranking import Labelled, Ranking
 from musigain_labels.compiled import Array
 
 
-def tree_scores(problem: Problem, nodes: Array) -> Array:
+def tree_scores(problem: Problem, ranking: Ranking, nodes: Array) -> Array:
     """Like the network, they correct the prior, weigh the top most, and stop on the validation nodes."""
     inputs = problem.inputs
 
@@ -28,7 +29,7 @@ def tree_scores(problem: Problem, nodes: Array) -> Array:
         random_state=problem.settings.seed % 2**32,
     )
     held = dict(
-        zip(("X_val", "y_val", "sample_weight_val"), examples(problem.validation), strict=True)
+        zip(("X_val", "y_val", "sample_weight_val"), examples(ranking.validation), strict=True)
     )
-    trees.fit(*examples(problem.train), **held)
+    trees.fit(*examples(ranking.train), **held)
     return inputs.prior[nodes] + trees.predict(features(nodes))

@@ -19,7 +19,7 @@ NAME_WEIGHT = 0.1  # at full weight, the network learns its training nodes by na
 class Features(NamedTuple):
     names: list[str]
     values: Array  # [nodes, names] float32, which the receiver may overwrite
-    weight: float = 1.0  # the deviation to scale them to
+    weight: float | None = 1.0  # the deviation to scale them to; None leaves them as they are
 
     @classmethod
     def named(cls, prefix: str, by_name: ByNode) -> "Features":
@@ -27,7 +27,7 @@ class Features(NamedTuple):
         return cls([prefix + name for name in by_name], values)
 
     @classmethod
-    def numbered(cls, name: str, values: Array, weight: float = 1.0) -> "Features":
+    def numbered(cls, name: str, values: Array, weight: float | None = 1.0) -> "Features":
         return cls([f"{name} [{index}]" for index in range(values.shape[1])], values, weight)
 
 
@@ -54,7 +54,9 @@ def unscaled(
 
 
 def _with_presence(name: str, values: Array) -> Iterator[Features]:
-    yield Features.numbered(name, values.astype(np.float32))
+    # Standardised, the rarest words in a bag of words would drown the rest.
+    is_bag = values.shape[1] > 1 and not ((values != 0) & (values != 1) & np.isfinite(values)).any()
+    yield Features.numbered(name, values.astype(np.float32), None if is_bag else 1.0)
     yield Features.named(name, {" is known": np.asarray(np.isfinite(values).any(axis=1))})
 
 

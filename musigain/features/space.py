@@ -14,7 +14,7 @@ from musigain.features.probes import bare_estimates
 from musigain.features.structure import ByNode
 from musigain.features.survey import ProbeIds, Survey, survey
 from musigain.graph import Graph, Types
-from musigain.nn.network import Sizes
+from musigain.nn.encoder import Sizes
 from musigain.settings import FeatureSettings
 from musigain.storage import pack_json, unpack_json
 from musigain_labels import Runtime
@@ -140,6 +140,8 @@ class FeatureSpace:
             _translate(graph.node_types, self.node_types),
             np.column_stack([np.log1p(measures["degree"]), measures["clustering"]]),
             measures.get("loss calibrated mean", np.zeros(len(graph), np.float32)),
+            np.zeros(len(graph), np.int32),
+            graph.id_hash.view(np.int64),
         )
         return Encoded(inputs, self._messages(graph), estimates)
 
@@ -147,7 +149,7 @@ class FeatureSpace:
         names, values, weight = features
         for name, column in zip(names, values.T, strict=True):
             if name not in self.scaling:
-                self.scaling[name] = _moments(column, weight)
+                self.scaling[name] = (0.0, 1.0) if weight is None else _moments(column, weight)
         mean, deviation = np.array([self.scaling[name] for name in names]).T
         with np.errstate(over="ignore"):
             values -= mean

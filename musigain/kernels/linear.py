@@ -1,5 +1,7 @@
 """A linear layer that takes the faster of torch's two CPU matrix libraries."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
@@ -33,3 +35,8 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers with a ReLU between each two."""
+    return nn.Sequential(*[m for pair in pairwise(widths) for m in (Linear(*pair), nn.ReLU())][:-1])

@@ -18,7 +18,7 @@ from musigain.features.survey import Survey
 from musigain.graph import Graph
 from musigain.model import Model, load_model
 from musigain.newcomers.measures import extend_survey
-from musigain.nn.network import Network, State
+from musigain.nn.encoder import Encoder, State
 from musigain.readers.assembly import DEFAULT_NODE_TYPE, NodeRows, assemble
 from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
@@ -128,12 +128,10 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
     """Returns the scores."""
     if (folder / "snapshot.json").exists():
         raise InputError(f"{folder} holds a snapshot, which may be in use. Choose a new folder.")
-    if model.settings.network.pools_its_batch:
-        raise InputError(
-            "This encoder takes means over the whole graph, so it cannot score a part."
-        )
+    if model.settings.network.pools_its_batch or model.settings.network.top_m:
+        raise InputError("This encoder reads the whole graph for each node, so it has no snapshot.")
     nodes, survey = model.ranked(graph), model.space.survey(graph, runtime)
-    part = partition(graph, default_parts(graph, runtime.workers), runtime)
+    part = partition(graph, default_parts(graph, runtime.workers, model.settings.network), runtime)
     whole = model.whole(model.space.encode(graph, survey), nodes, part)
     model.save(folder / "model")
 
@@ -200,7 +198,7 @@ def load_snapshot(folder: PathLike | Location) -> Snapshot:
         raise InputError(f"{folder} does not hold a whole snapshot: {error}") from None
 
 
-def _compact(network: Network, done: int, state: State) -> Array:
+def _compact(network: Encoder, done: int, state: State) -> Array:
     return state.h.half().cpu().numpy()
 
 

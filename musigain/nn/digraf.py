@@ -27,7 +27,7 @@ class DiGRAF(nn.Module):
         hidden = (
             self.from_embedding(h)
             + self.from_type.index_select(0, node_type)
-            + self.from_local(local)
+            + self.from_local(local.to(h.dtype))
         )
         return self.to_theta(hidden.relu()).tanh()
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 from musigain.blocks import Block, NodeInputs
 from musigain.nn.digraf import DiGRAF
 from musigain.nn.gatv2 import GATv2Conv
+from musigain.nn.similar import SimilarAttention
 from musigain.settings import NetworkSettings
 
 FIXED_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -50,7 +51,9 @@ class Layer(nn.Module):
         self.digraf = (
             DiGRAF(settings.width, node_types) if settings.activation == "digraf" else None
         )
-        self.norm = None
+        self.similar = self.norm = None
+        if settings.top_m:
+            self.similar = SimilarAttention(settings, slice(None), settings.width)
         if settings.pair_norm:
             from torch_geometric.nn import PairNorm
 
@@ -58,6 +61,8 @@ class Layer(nn.Module):
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
         message = self.conv(sources, h, inputs, block)
+        if self.similar:
+            message = message + self.similar(self.similar.send(sources), h, block.similar)
         if self.norm:
             message = self.norm(message)
         if self.digraf:

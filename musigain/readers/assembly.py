@@ -79,7 +79,7 @@ def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Coun
     types = _edge_types(edges)
     if not kept.all():
         src, dst, types = src[kept], dst[kept], types.take(kept)
-    distinct = _distinct_edges(src, dst, types, len(table))
+    distinct = distinct_edges(src, dst, types, len(table))
     skipped["edge rows with a blank end"] += int(is_blank.sum())
     skipped["edges from a node to itself"] += int(is_loop.sum())
     skipped["repeated edges merged"] += len(src) - len(distinct.src)
@@ -155,7 +155,7 @@ def _choose(node: Array, nodes: int, value: Array, is_known: Array) -> Array:
     return order[np.searchsorted(node[order], np.arange(nodes))]
 
 
-def _distinct_edges(src: Array, dst: Array, types: Types, nodes: int) -> Edges:
+def distinct_edges(src: Array, dst: Array, types: Types, nodes: int) -> Edges:
     node_bits, type_bits = nodes.bit_length(), (len(types.names) - 1).bit_length()
     if 2 * node_bits + type_bits > 64:
         raise InputError(

@@ -19,6 +19,8 @@ from musigain.readers.sheet import TEXT, Sheet, plain
 
 
 def as_sheet(table: Any, source: str) -> Sheet:
+    if isinstance(table, Sheet):
+        return table
     try:
         return Sheet.of(flattened(pa.table(table)), source)
     except (pa.ArrowException, TypeError, ValueError) as error:

@@ -9,8 +9,8 @@ from musigain.blocks import Block
 from musigain.explanation import NAMES_SHOWN, describe_node
 from musigain.graph import Graph
 from musigain.model import Model
+from musigain.nn.encoder import Encoder, State
 from musigain.nn.layer import Attention
-from musigain.nn.network import Network, State
 from musigain.scoring.layers import Watch
 from musigain.scoring.shards import rows_of
 from musigain_labels import Runtime
@@ -23,7 +23,7 @@ def model_view(model: Model, graph: Graph, node: int, runtime: Runtime) -> dict[
     row, layers = rows_of(whole.messages, np.array([node])), len(model.network.layers)
     sources, weights, updates = np.argsort(whole.order)[row.indices], [], []
 
-    def look(network: Network, done: int, state: State) -> None:
+    def look(network: Encoder, done: int, state: State) -> None:
         """As the only target, the node is the first row."""
         moving = network.moving(done, state).rows if done < layers else torch.empty(0)
         if moving is not None and 0 not in moving:

@@ -1,5 +1,6 @@
 """What the network does inside, layer by layer: over-smoothing, skipping, and DiGRAF's shapes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch.nn.functional import normalize
 from musigain.kernels.digraf import BOUND, KNOTS
 from musigain.kernels.digraf.op import digraf
 from musigain.nn.digraf import DiGRAF
-from musigain.nn.network import Network, State
+from musigain.nn.encoder import Encoder, State
 from musigain.scoring.layers import Watch
 from musigain_labels.compiled import Array
 
@@ -34,17 +35,17 @@ def watch_layers(node_types: tuple[str, ...], layers: list[dict[str, Any]]) -> W
             shapes = {name: _shape(row[3:] / row[2]) for name, row in by_type.items() if row[2]}
             layers.append({"skipped": skipped, "activation": shapes})
 
-    return Watch(_sums, note)
+    return Watch(partial(_sums, len(names)), note)
 
 
-def _sums(network: Network, done: int, state: State) -> dict[str, Array]:
+def _sums(node_types: int, network: Encoder, done: int, state: State) -> dict[str, Array]:
     """The targets' unit vectors and their count. By type: nodes, those that move, θs and their sum."""
     directions = normalize(state.scored, dim=1).sum(0).double().cpu().numpy()
     sums = {"directions": np.append(directions, len(state.scored))}
     if done == len(network.layers):
         return sums
     types, moving = state.inputs.node_type.long(), network.moving(done, state).rows
-    by_type = torch.zeros(network.classifier.out_features, 3 + KNOTS, dtype=torch.float64)
+    by_type = torch.zeros(node_types, 3 + KNOTS, dtype=torch.float64)
 
     def add(columns: slice, rows: Tensor, values: Tensor | None = None) -> None:
         values = torch.ones(len(rows), 1) if values is None else values

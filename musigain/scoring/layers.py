@@ -1,5 +1,6 @@
 """Run the network over shards, which swap the embeddings of their borders after every layer."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 import torch
 
 from musigain.blocks import Block, NodeInputs, as_tensor, default_device
-from musigain.nn.network import Network, State
+from musigain.nn.encoder import Encoder, State
 from musigain.scoring.shards import Shard, Whole, build_shard
+from musigain.top_m import check_search, top_m
 from musigain_labels.compiled import Array
 from musigain_labels.runtime import Progress, Workers
 
-Look = Callable[[Network, int, State], Any]
+Look = Callable[[Encoder, int, State], Any]
 
 
 class Watch(NamedTuple):
@@ -23,80 +25,89 @@ class Watch(NamedTuple):
 
 
 def score_nodes(
-    network: Network,
+    network: Encoder,
     whole: Whole,
     batch_size: int | None,
     watch: Watch,
     workers: Workers,
     progress: Progress,
 ) -> Array:
-    """The logit of every target, in node order."""
-    parts, layers = range(whole.parts), len(network.layers)
+    """What the network makes of every target, in node order."""
+    parts, layers, has_top_m = range(whole.parts), len(network.layers), network.settings.top_m > 0
+    check_search(whole.inputs, network.settings)
+    if has_top_m:
+        # Single precision's rounding depends on the batch, and would reorder some node's Top-m.
+        network = copy.deepcopy(network).double()
     shared, tools = workers.put(whole), (workers.put(network), watch.look)
-    shards, inputs = zip(
-        *(workers.submit(build_shard, shared, part, results=2) for part in parts), strict=True
-    )
-    # For each part: its state (at the end, its logits), what it saw, and what it sends to each part.
+    built = [workers.submit(build_shard, shared, p, has_top_m, results=2) for p in parts]
+    shards = [shard for shard, _ in built]
+    # For each part: its state (at the end, its scores), what it saw, and what it sends to each part.
     results = 2 + len(parts)
-    stage = [
-        workers.submit(_embed, *tools, shards[p], inputs[p], batch_size, results=results)
-        for p in parts
-    ]
-    del inputs
+    stage = [workers.submit(_embed, *tools, *built[p], batch_size, results=results) for p in parts]
+    del built
     for done in range(layers + 1):
         # Waiting here keeps no more than two layers' embeddings alive.
         seen = []
         for part in parts:
             seen.append(workers.get(stage[part][1]))
             progress("Scoring", done * len(parts) + part + 1, (layers + 1) * len(parts))
-        watch.note(done, seen)
+        watch.note(done, [looked for looked, _ in seen])
         if done == layers:
             break
-        task, count = (_advance, results) if done + 1 < layers else (_finish, 2)
-        halos = [[sent[2 + p] for sent in stage] for p in parts]
-        stage = [
-            workers.submit(task, *tools, done, shards[p], stage[p][0], *halos[p], results=count)
-            for p in parts
-        ]
-    by_part = np.concatenate([workers.get(handles[0]) for handles in stage])
-    logits = np.empty_like(by_part)
-    logits[np.argsort(whole.part[whole.is_target], kind="stable")] = by_part
-    return logits
+        similar = None
+        if has_top_m:
+            keys = _in_order([keys for _, keys in seen], whole.order)
+            similar = workers.put(top_m(keys, whole.inputs, network.settings))
+        given = [(shards[p], similar, stage[p][0], *(sent[2 + p] for sent in stage)) for p in parts]
+        count = results if done + 1 < layers else 2
+        stage = [workers.submit(_advance, *tools, done, *args, results=count) for args in given]
+        del given
+    by_part = [workers.get(handles[0]) for handles in stage]
+    return _in_order(by_part, np.argsort(whole.part[whole.is_target], kind="stable"))
+
+
+def _in_order(parts: list[Array], places: Array) -> Array:
+    values = np.empty((len(places), *parts[0].shape[1:]), parts[0].dtype)
+    values[places] = np.concatenate(parts)
+    return values
 
 
 @torch.no_grad()
 def _embed(
-    network: Network, look: Look, shard: Shard, inputs: NodeInputs, batch_size: int | None
+    network: Encoder, look: Look, shard: Shard, inputs: NodeInputs, batch_size: int | None
 ) -> tuple[Any, ...]:
     device = default_device()
     state = network.to(device).embed(inputs.to(device), shard.targets, batch_size)
-    return state, look(network, 0, state), *_borders(shard, state)
+    return state, _seen(network, look, 0, state), *_borders(shard, state)
 
 
 @torch.no_grad()
 def _advance(
-    network: Network, look: Look, layer: int, shard: Shard, state: State, *halo: Array
+    network: Encoder,
+    look: Look,
+    layer: int,
+    shard: Shard,
+    similar: Array | None,
+    state: State,
+    *halo: Array,
 ) -> tuple[Any, ...]:
-    state = _step(network, layer, shard, len(state.h), state, halo)
-    return state, look(network, layer + 1, state), *_borders(shard, state)
-
-
-@torch.no_grad()
-def _finish(
-    network: Network, look: Look, layer: int, shard: Shard, state: State, *halo: Array
-) -> tuple[Array, Any]:
-    state = _step(network, layer, shard, shard.targets, state, halo)
-    return network.score(state, network.slots).cpu().numpy(), look(network, layer + 1, state)
-
-
-def _step(
-    network: Network, layer: int, shard: Shard, rows: int, state: State, halo: tuple[Array, ...]
-) -> State:
-    device = state.h.device
+    device, is_last = state.h.device, layer + 1 == len(network.layers)
     received = [as_tensor(rows, device) for rows in halo if len(rows)]
     sources = torch.cat([state.h, *received]) if received else state.h
-    block = Block.of(shard.messages, device).first(rows)
-    return network.to(device).advance(layer, state, sources, block)
+    block = Block.of(shard.messages, device, None if similar is None else shard.own(similar))
+    block = block.span(0, shard.targets) if is_last else block
+    state = network.to(device).advance(layer, state, sources, block)
+    seen = _seen(network, look, layer + 1, state)
+    if is_last:
+        return network.score(state, network.slots).cpu().numpy(), seen
+    return state, seen, *_borders(shard, state)
+
+
+def _seen(network: Encoder, look: Look, done: int, state: State) -> tuple[Any, Array | None]:
+    """For the watch, and for the next layer's Top-m search."""
+    similar = network.similar(done)
+    keys = None if similar is None else similar.keys(state.h).cpu().numpy()
+    return look(network, done, state), keys
 
 
 def _borders(shard: Shard, state: State) -> list[Array]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from musigain.graph import Graph
+from musigain.settings import NetworkSettings
 from musigain_labels import Adjacency, Runtime, Workers
 from musigain_labels.compiled import Array
 from musigain_labels.tally import fingerprint
@@ -11,9 +12,11 @@ NODES_PER_PART = 500_000
 METIS_UP_TO = 200_000_000  # half-edges; METIS needs some 100 bytes for each, in one process
 
 
-def default_parts(graph: Graph, workers: Workers) -> int:
+def default_parts(graph: Graph, workers: Workers, network: NetworkSettings) -> int:
     """A multiple of the number of workers, so that none is left idle."""
     count = workers.for_torch().count
+    if network.top_m:  # similar nodes lie anywhere, so a smaller part has no smaller halo
+        return count
     return count * -(-len(graph) // (count * NODES_PER_PART))
 
 

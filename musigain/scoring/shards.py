@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from musigain.blocks import Messages, NodeInputs
+from musigain.blocks import Messages, NodeInputs, entries_of
+from musigain.settings import NetworkSettings
 from musigain_labels.compiled import Array
 
 
@@ -15,6 +16,18 @@ class Whole:
     part: Array
     parts: int
     is_target: Array
+
+    @classmethod
+    def of(
+        cls,
+        network: NetworkSettings,
+        inputs: NodeInputs,
+        messages: Messages,
+        part: Array,
+        is_target: Array,
+    ) -> "Whole":
+        part = np.zeros_like(part) if network.pools_its_batch else part
+        return cls(inputs, messages, part, int(part.max()) + 1, is_target)
 
     @property
     def order(self) -> Array:
@@ -27,32 +40,42 @@ class Shard:
     targets: int  # they come first, in node order
     messages: Messages  # sources are the shard's own nodes, then the halo by part and node order
     exports: list[Array]  # for each part, the rows of this shard that are in its halo
+    sources: Array  # their numbers in the whole graph
+
+    def own(self, similar: Array) -> Array:
+        """This shard's rows of the whole graph's Top-m, pointing at its sources."""
+        place = np.append(np.argsort(self.sources), -1).astype(np.int32)  # −1 stays −1
+        return place[similar[self.sources[: len(self.messages.indptr) - 1]]]
 
 
 def rows_of(graph: Messages, nodes: Array) -> Messages:
-    counts = graph.indptr[nodes + 1] - graph.indptr[nodes]
-    indptr = np.concatenate([[0], np.cumsum(counts)])
-    edges = np.arange(indptr[-1]) + np.repeat(graph.indptr[nodes] - indptr[:-1], counts)
+    indptr, edges = entries_of(graph.indptr, nodes)
     return Messages(indptr, graph.indices[edges], graph.edge_type[edges])
 
 
-def build_shard(whole: Whole, part: int) -> tuple[Shard, NodeInputs]:
-    nodes = np.flatnonzero(whole.part == part)
+def build_shard(whole: Whole, part: int, reads_all: bool) -> tuple[Shard, NodeInputs]:
+    """A part's Top-m lists reach nearly every node between them, so then it `reads_all`."""
+    nodes, size = np.flatnonzero(whole.part == part), len(whole.part)
     nodes = nodes[np.argsort(~whole.is_target[nodes], kind="stable")]
     messages = rows_of(whole.messages, nodes)
-    owner = whole.part[messages.indices].astype(np.int64)
-    crosses, size = owner != part, len(whole.part)
-    halo = np.unique(owner[crosses] * size + messages.indices[crosses]) % size
-    place = np.empty(size, np.int32)
-    place[np.concatenate([nodes, halo])] = np.arange(len(nodes) + len(halo))
+    # Each is a node and a part, as one number: the node's owner, or the part that needs it.
+    if reads_all:
+        others = np.flatnonzero(whole.part != part)
+        imports = whole.part[others].astype(np.int64) * size + others
+        exports = (np.delete(np.arange(whole.parts), part)[:, None] * size + nodes).ravel()
+    else:
+        owner = whole.part[messages.indices].astype(np.int64)
+        imports = (owner * size + messages.indices)[owner != part]
+        # Edges run both ways, so a node is in the halo of every part in which it has a neighbour.
+        exports = (owner * size + np.repeat(nodes, np.diff(messages.indptr)))[owner != part]
 
-    # Edges run both ways, so a node is in the halo of every other part in which it has a neighbour.
-    senders = np.repeat(nodes, np.diff(messages.indptr))[crosses]
-    receiver, sender = np.divmod(np.unique(owner[crosses] * size + senders), size)
-    exports = np.split(place[sender], np.searchsorted(receiver, np.arange(1, whole.parts)))
+    sources, place = np.concatenate([nodes, np.unique(imports) % size]), np.empty(size, np.int32)
+    place[sources] = np.arange(len(sources))
+    receiver, sender = np.divmod(np.unique(exports), size)
     shard = Shard(
         int(whole.is_target[nodes].sum()),
         messages._replace(indices=place[messages.indices]),
-        exports,
+        np.split(place[sender], np.searchsorted(receiver, np.arange(1, whole.parts))),
+        sources,
     )
     return shard, whole.inputs.take(nodes)

@@ -1,35 +1,31 @@
 """Each step's seeds and their sampled neighbourhoods, which depend on the step alone."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from musigain.blocks import Block, NodeInputs, as_tensor
-from musigain.sampling import Sampler
-from musigain.training.loss import Truth
+from musigain.sampling import Sampler, drop_features
 from musigain.training.problem import Problem
 from musigain.training.team import Team
 from musigain_labels import Threads
 from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 
-ORDER_STREAM, SAMPLE_STREAM, OTHERS_STREAM = 3, 4, 5
-LEAST_CHANCE = 0.02  # added to a node's weight, which is 1 at the top
-SEEDS_PER_OTHER = 16  # a batch of one type would teach the type classifier nothing
+ORDER_STREAM, SAMPLE_STREAM, EXAMPLES_STREAM = 3, 4, 5
 
 
 class Batch(NamedTuple):
-    """One worker's part of a step. Its seeds are its labelled nodes, then its unlabelled ones."""
+    """One worker's part of a step."""
 
     inputs: NodeInputs
     blocks: list[Block]
-    is_target: Tensor  # for each of its labelled nodes
-    truth: Truth  # of the whole step's labelled nodes
-    others: int  # unlabelled nodes in the whole step
+    is_pooled: Tensor
+    truth: Any
 
 
 def sampler_class(name: str) -> type[Sampler]:
@@ -43,49 +39,38 @@ def sampler_class(name: str) -> type[Sampler]:
 
 class Batches:
     def __init__(self, problem: Problem, team: Team, device: torch.device) -> None:
-        network, training = problem.settings.network, problem.settings.training
         self._problem, self._team, self._device = problem, team, device
-        self._sampler = sampler_class(training.sampler)(problem.messages, training.fanout, network)
-        self._others = np.setdiff1d(np.flatnonzero(~problem.is_target), problem.train.nodes)
-        count = len(problem.train.nodes)
-        self._pass_size = max(min(count, training.batch), round(training.focus * count))
-        self._steps_per_pass = -(-self._pass_size // training.batch)
-        self.steps_per_epoch = training.steps_per_epoch or self._steps_per_pass
-        self._pass = lru_cache(1)(self._shuffle)
+        self._pass, self._sampler = lru_cache(1)(self._shuffle), cache(self._new_sampler)
+        self._steps_per_pass = len(self._pass(0))
+        self.steps_per_epoch = problem.settings.training.steps_per_epoch or self._steps_per_pass
 
-    def ahead(self, steps: range) -> Iterator[Batch]:
+    def ahead(self, steps: range, top_m: Sequence[Array] = ()) -> Iterator[Batch]:
         """Each batch is drawn while the one before it is in use."""
-        return Threads(1).map(Batches.at, self, steps)
+        return Threads(1).starmap(self.at, ((step, top_m) for step in steps))
 
-    def at(self, step: int) -> Batch:
-        problem, seed = self._problem, self._problem.settings.seed
+    def at(self, step: int, top_m: Sequence[Array] = ()) -> Batch:
+        problem, device, settings = self._problem, self._device, self._problem.settings
         passes, place = divmod(step, self._steps_per_pass)
-        rows = self._pass(passes)[place]
-        # In order of partition, so that a worker's seeds share neighbours.
-        rows = rows[np.argsort(problem.part[problem.train.nodes[rows]], kind="stable")]
-        count = min(len(self._others), 1 + len(rows) // SEEDS_PER_OTHER)
-        random = np.random.default_rng(derive_key(seed, OTHERS_STREAM, step))
-        others = self._others[random.choice(len(self._others), count, replace=False)]
-
-        labelled = self._team.share(problem.train.nodes[rows])
-        seeds = np.concatenate([labelled, self._team.share(others)])
-        nodes, blocks = self._sampler(seeds, derive_key(seed, SAMPLE_STREAM, step), self._device)
-        inputs = problem.inputs.take(nodes).to(self._device)
-        return Batch(
-            inputs,
-            blocks,
-            as_tensor(problem.is_target[labelled], self._device),
-            problem.train.truth.take(rows, self._device),
-            count,
+        random = np.random.default_rng(derive_key(settings.seed, EXAMPLES_STREAM, step))
+        seeds, is_pooled, truth, fold = problem.task.examples(
+            self._pass(passes)[place], problem.part, random, self._team, device
         )
+        key = derive_key(settings.seed, SAMPLE_STREAM, step)
+        nodes, blocks = self._sampler(fold)(seeds, key, device, top_m)
+        inputs = problem.view(fold).inputs.take(nodes)
+        if rate := settings.network.drop_features:
+            drop_features(inputs.features, nodes, rate, key)
+        inputs = inputs.to(device)
+        if rate:
+            inputs.features.div_(1 - rate)
+        return Batch(inputs, blocks, as_tensor(is_pooled, device), truth)
 
     def _shuffle(self, passes: int) -> list[Array]:
-        """A pass over the training nodes, in batches of even size: a tiny last one has few pairs."""
-        random = np.random.default_rng(
-            derive_key(self._problem.settings.seed, ORDER_STREAM, passes)
-        )
-        weight = self._problem.train.truth.weight
-        # Exponential clocks draw without replacement, the nodes near the top most likely.
-        clocks = random.exponential(size=len(weight)) / (weight + LEAST_CHANCE)
-        drawn = np.argsort(clocks)[: self._pass_size]
-        return np.array_split(random.permutation(drawn), self._steps_per_pass)
+        settings = self._problem.settings
+        random = np.random.default_rng(derive_key(settings.seed, ORDER_STREAM, passes))
+        return self._problem.task.shuffle(settings.training, random)
+
+    def _new_sampler(self, fold: int | None) -> Sampler:
+        network, training = self._problem.settings.network, self._problem.settings.training
+        messages = self._problem.view(fold).messages
+        return sampler_class(training.sampler)(messages, training.fanout, network)

@@ -1,6 +1,7 @@
 """Training's state between epochs, from which it goes on as if it had never stopped."""
 
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,18 +26,18 @@ class Course:
     epochs: list[Epoch] = field(default_factory=list)  # epoch 0 is the untrained network
     best_epoch: int = 0
     best_weights: dict[str, Array] = field(default_factory=dict)
-    best_scores: Array = field(default_factory=lambda: np.empty(0))  # of the labelled nodes
+    best_scores: Array = field(default_factory=lambda: np.empty(0))  # as the task kept them
 
-    def add(self, epoch: Epoch, network: nn.Module, scores: Tensor) -> None:
+    def add(self, epoch: Epoch, network: nn.Module, scores: Array) -> None:
         self.epochs.append(epoch)
         best = self.epochs[self.best_epoch].validation_error
         # A tie goes to the epoch that has learned more, since few validation pairs often tie.
         if epoch.validation_error <= best:
             self.best_epoch = len(self.epochs) - 1
-            self.best_weights, self.best_scores = (
-                as_arrays(network.state_dict()),
-                scores.cpu().numpy(),
-            )
+            self.best_weights, self.best_scores = as_arrays(network.state_dict()), scores
+
+    def summary(self) -> dict[str, Any]:
+        return {"best_epoch": self.best_epoch, "epochs": list(map(asdict, self.epochs))}
 
     def is_over(self, settings: TrainingSettings) -> bool:
         errors = [epoch.validation_error for epoch in self.epochs]

@@ -1,7 +1,5 @@
 """From a graph and its labels to a model."""
 
-import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,20 +15,17 @@ from musigain.nightly.census import Census
 from musigain.origin import Origin
 from musigain.readers.objects import as_sheet
 from musigain.settings import Settings, preset_settings
-from musigain.training.checkpoint import Course, as_arrays, as_tensors, unpack_course
-from musigain.training.loop import fit, new_network
+from musigain.training.checkpoint import Course, as_arrays
+from musigain.training.loop import Fit, fit, fit_once, new_network
 from musigain.training.loss import Truth
 from musigain.training.other_types import with_other_types
-from musigain.training.problem import Labelled, Problem
-from musigain.training.targets import TRAIN, VALIDATION, Scale, Targets, make_targets, standardise
+from musigain.training.problem import Problem
+from musigain.training.ranking import Labelled, Ranking
+from musigain.training.splits import TRAIN, VALIDATION
+from musigain.training.targets import Scale, Targets, make_targets, standardise
 from musigain_labels import Runtime
 from musigain_labels.compiled import Array
-from musigain_labels.runtime import Journal, Progress
 from musigain_labels.tally import fingerprint
-
-log = logging.getLogger(__name__)
-
-Fit = Callable[[Problem, str, Journal | None, Progress], Course]
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,7 @@ class Preparation:
     space: FeatureSpace
     encoded: Encoded
     scale: Scale
+    ranking: Ranking
     problem: Problem
 
     @property
@@ -49,25 +45,16 @@ class Preparation:
         """Equal only where training would be, so that no checkpoint is resumed by mistake."""
         targets, first = self.targets, self.problem.first_weights or {}
         about = repr((self.problem.settings, targets.types, self.scale, self.space))
-        arrays = targets.nodes, targets.label, self.problem.train.truth.value, *first.values()
+        arrays = targets.nodes, targets.label, self.ranking.train.truth.value, *first.values()
         return fingerprint("training", self.graph.fingerprint, about, *arrays)
 
     def train(self, runtime: Runtime, fit: Fit = fit) -> Course:
-        """Run `fit`, unless the journal shows that it has already run to its end."""
-        key = self.key
-        if saved := runtime.journal and runtime.journal.load(key):
-            course = unpack_course(saved)
-            if course.is_over(self.problem.settings.training):
-                log.info("Training: already done.")
-                return course
-            log.info("Training: resuming after epoch %d.", len(course.epochs) - 1)
-        return fit(self.problem, key, runtime.journal, runtime.progress)
+        return fit_once(self.problem, self.key, runtime, fit)
 
     def model(self, course: Course, hide: tuple[str, ...] = ()) -> Model:
-        network = new_network(self.problem)
-        network.load_state_dict(as_tensors(course.best_weights))
+        network = new_network(self.problem, course.best_weights)
         graph, targets, logits = self.graph, self.targets, course.best_scores
-        rows = np.searchsorted(targets.nodes, self.problem.labelled)
+        rows = np.searchsorted(targets.nodes, self.ranking.labelled)
         label, group, ties = (
             targets.label[rows],
             targets.group[rows],
@@ -125,9 +112,10 @@ def prepare(
     train = labelled(TRAIN)
     if targets.is_efficiency and settings.training.other_types:
         train = with_other_types(train, targets, scale, len(graph))
-    data = scale.with_prior(encoded.inputs), encoded.messages, part, is_target
-    problem = Problem(settings, space.sizes, *data, train, labelled(VALIDATION), weights)
-    return Preparation(graph, targets, space, encoded, scale, problem)
+    inputs = scale.with_prior(encoded.inputs)
+    ranking = Ranking(is_target, train, labelled(VALIDATION), inputs.node_type, inputs.prior)
+    problem = Problem(settings, space.sizes, inputs, encoded.messages, part, ranking, (), weights)
+    return Preparation(graph, targets, space, encoded, scale, ranking, problem)
 
 
 def train(

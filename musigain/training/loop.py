@@ -1,26 +1,32 @@
 """The training loop. In a process group it is one DDP worker; otherwise it works alone."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from musigain.blocks import as_tensor, default_device
-from musigain.nn.network import Network
+from musigain.blocks import default_device
+from musigain.nn.encoder import Encoder
 from musigain.settings import TrainingSettings
+from musigain.top_m import check_search
 from musigain.training.batches import Batch, Batches
 from musigain.training.checkpoint import Course, Epoch, as_tensors, pack, restore, unpack_course
-from musigain.training.loss import total_loss
 from musigain.training.problem import Problem
 from musigain.training.team import Team
 from musigain.training.validation import Validation
-from musigain_labels.runtime import Journal, Progress
+from musigain_labels.compiled import Array
+from musigain_labels.runtime import Journal, Progress, Runtime
+
+log = logging.getLogger(__name__)
 
 MOST_GRADIENT = 1.0  # norm
 WARM_UP = 0.05  # the share of steps over which the cosine schedule rises
+
+Fit = Callable[[Problem, str, Journal | None, Progress], Course]
 
 
 def fit(
@@ -32,25 +38,27 @@ def fit(
 ) -> Course:
     """Train, with a checkpoint under `key` after every epoch, and resume from one if it is there."""
     settings, team, device = problem.settings.training, Team.current(), default_device()
-    network = new_network(problem).to(device)
+    network = new_network(problem, problem.first_weights).to(device)
     optimiser = new_optimiser(network, settings)
     batches, validate = Batches(problem, team, device), Validation(problem, team, device)
     saved = journal and journal.load(key)
     course = unpack_course(saved) if saved else Course()
     if saved:
         restore(saved, network, optimiser)
-    parallel, labelled = team.wrap(network), as_tensor(problem.labelled, device)
+        if network.settings.top_m:
+            validate(network)  # finding the lists again is cheaper than storing them
+    parallel = team.wrap(network)
 
-    steps = settings.epochs * batches.steps_per_epoch
+    per_epoch, steps = batches.steps_per_epoch, settings.epochs * batches.steps_per_epoch
     while not course.is_over(settings):
         epoch, started, losses = len(course.epochs), time.perf_counter(), []
         # Epoch 0 takes no step. Its validation gives τ a value, and the probes' estimate a chance.
-        these_steps = range(
-            max(0, epoch - 1) * batches.steps_per_epoch, epoch * batches.steps_per_epoch
-        )
-        for step, batch in zip(these_steps, batches.ahead(these_steps), strict=True):
+        these_steps = range(max(0, epoch - 1) * per_epoch, epoch * per_epoch)
+        for step, batch in zip(
+            these_steps, batches.ahead(these_steps, validate.top_m), strict=True
+        ):
             optimiser.param_groups[0]["lr"] = learning_rate(settings, step / steps, 1 / steps)
-            losses.append(take_step(parallel, network, optimiser, batch, team, settings))
+            losses.append(take_step(parallel, network, optimiser, batch, team, problem))
             progress("Training", step + 1, steps)
         error, scores = validate(network)
         loss = float(torch.stack(losses).mean()) if losses else None
@@ -58,7 +66,7 @@ def fit(
             raise FloatingPointError(
                 f"Training diverged in epoch {epoch}. Lower training.learning_rate."
             )
-        course.add(Epoch(loss, error, time.perf_counter() - started), network, scores[labelled])
+        course.add(Epoch(loss, error, time.perf_counter() - started), network, scores)
         if team.rank == 0:
             record(epoch, course.epochs[-1])
             if journal:
@@ -66,16 +74,29 @@ def fit(
     return course
 
 
-def new_network(problem: Problem) -> Network:
+def fit_once(problem: Problem, key: str, runtime: Runtime, fit: Fit = fit) -> Course:
+    """Run `fit`, unless the journal shows that it has already run to its end."""
+    check_search(problem.inputs, problem.settings.network)
+    if saved := runtime.journal and runtime.journal.load(key):
+        course = unpack_course(saved)
+        if course.is_over(problem.settings.training):
+            log.info("Training: already done.")
+            return course
+        log.info("Training: resuming after epoch %d.", len(course.epochs) - 1)
+    return fit(problem, key, runtime.journal, runtime.progress)
+
+
+def new_network(problem: Problem, weights: dict[str, Array] | None = None) -> Any:
+    """Of the task's own kind."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(problem.settings.seed)
-        network = Network(problem.settings.network, problem.sizes, problem.correction_scale)
-    if problem.first_weights:
-        network.load_state_dict(as_tensors(problem.first_weights))
+        network = problem.task.network(problem.settings.network, problem.sizes)
+    if weights:
+        network.load_state_dict(as_tensors(weights))
     return network
 
 
-def new_optimiser(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:
+def new_optimiser(network: Encoder, settings: TrainingSettings) -> torch.optim.Optimizer:
     return torch.optim.Adam(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
@@ -83,36 +104,27 @@ def new_optimiser(network: Network, settings: TrainingSettings) -> torch.optim.O
 
 def take_step(
     parallel: nn.Module,
-    network: Network,
+    network: Encoder,
     optimiser: torch.optim.Optimizer,
     batch: Batch,
     team: Team,
-    settings: TrainingSettings,
+    problem: Problem,
 ) -> Tensor:
     optimiser.zero_grad()
-    loss = backpropagate(parallel, network, batch, team, settings)
-    nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT, foreach=True)
+    loss = backpropagate(parallel, network, batch, team, problem)
+    nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], MOST_GRADIENT, foreach=True)
     optimiser.step()
     return loss
 
 
 def backpropagate(
-    parallel: nn.Module, network: Network, batch: Batch, team: Team, settings: TrainingSettings
+    parallel: nn.Module, network: Encoder, batch: Batch, team: Team, problem: Problem
 ) -> Tensor:
-    """Add the gradients of one step. Scores are gathered first, so the team's size changes nothing."""
-    device = network.slots.device
+    """Add the gradients of one step."""
+    device, settings = network.slots.device, problem.settings.training
     with torch.autocast(device.type, torch.bfloat16, enabled=_is_mixed(settings, device)):
-        scores, type_logits = parallel(batch.inputs, batch.blocks, batch.is_target, team.stack)
-    types = batch.inputs.node_type[: len(scores)].long()
-    mine = torch.stack(
-        [scores, cross_entropy(type_logits.to(scores.dtype), types, reduction="none")], 1
-    )
-    labelled = team.join(mine[: len(batch.is_target)], len(batch.truth.rank))
-    others = team.join(mine[len(batch.is_target) :], batch.others)
-    type_loss = torch.cat([labelled, others])[:, 1]
-    loss = total_loss(
-        labelled[:, 0], batch.truth, type_loss, network.head, network.correction_scale, settings
-    )
+        scores, h = parallel(batch.inputs, batch.blocks, batch.is_pooled, team.stack)
+    loss = problem.task.loss(network, scores, h, batch.truth, team, settings)
     loss.backward()
     return loss.detach()
 

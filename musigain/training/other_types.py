@@ -4,8 +4,9 @@ import numpy as np
 
 from musigain.features.probes import label_log_loss
 from musigain.training.loss import Truth, top_weight
-from musigain.training.problem import Labelled
-from musigain.training.targets import TRAIN, Scale, Targets
+from musigain.training.ranking import Labelled
+from musigain.training.splits import TRAIN
+from musigain.training.targets import Scale, Targets
 from musigain_labels.ranks import rank
 
 MOST_EXAMPLES = 4096  # they matter only where targets are few

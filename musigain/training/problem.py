@@ -1,20 +1,77 @@
 """Everything that training reads: plain arrays, which workers on one machine share."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from musigain.blocks import Messages, NodeInputs
-from musigain.nn.network import Sizes
-from musigain.settings import Settings
-from musigain.training.loss import Truth
+from musigain.nn.encoder import Encoder, Sizes
+from musigain.settings import NetworkSettings, Settings, TrainingSettings
+from musigain.training.team import Team
 from musigain_labels.compiled import Array
 
+Net = TypeVar("Net", bound=Encoder)
 
-@dataclass(frozen=True)
-class Labelled:
-    nodes: Array
-    truth: Truth
+
+class View(NamedTuple):
+    """The graph as the network reads it."""
+
+    inputs: NodeInputs
+    messages: Messages
+
+
+class Examples(NamedTuple):
+    """One worker's part of a step."""
+
+    seeds: Array  # distinct
+    is_pooled: Array  # for the first few seeds, whether they write the memory
+    truth: Any  # of the whole step, for the task's loss
+    fold: int | None = None  # the view that hides the answers, where the graph would show them
+
+
+class Task(ABC, Generic[Net]):
+    """What is to be learned. It supplies a head, a loss and a metric, and the loop does the rest."""
+
+    is_target: Array  # by node: those that the network is to score
+
+    @abstractmethod
+    def network(self, settings: NetworkSettings, sizes: Sizes) -> Net:
+        """An encoder with this task's head."""
+
+    @abstractmethod
+    def shuffle(self, settings: TrainingSettings, random: np.random.Generator) -> list[Array]:
+        """A pass over the training examples, always in the same number of batches."""
+
+    @abstractmethod
+    def examples(
+        self,
+        rows: Array,
+        part: Array,
+        random: np.random.Generator,
+        team: Team,
+        device: torch.device,
+    ) -> Examples: ...
+
+    @abstractmethod
+    def loss(
+        self,
+        network: Net,
+        scores: Tensor,
+        h: Tensor,
+        truth: Any,
+        team: Team,
+        settings: TrainingSettings,
+    ) -> Tensor:
+        """From the scores and embeddings of this worker's seeds, the loss of the whole step."""
+
+    @abstractmethod
+    def judge(self, network: Net, scores: Tensor) -> tuple[float, Array]:
+        """From scores by node: the validation error, and what to keep if this epoch is the best."""
 
 
 @dataclass(frozen=True)
@@ -24,21 +81,9 @@ class Problem:
     inputs: NodeInputs
     messages: Messages
     part: Array  # each node's partition
-    is_target: Array  # by node, labelled or not
-    train: Labelled  # the targets first, then any nodes of other types
-    validation: Labelled
+    task: Task[Any]
+    folds: Sequence[View] = ()
     first_weights: dict[str, Array] | None = None  # an earlier model's, in place of random ones
 
-    @property
-    def labelled(self) -> Array:
-        """The targets whose labels are seen."""
-        nodes = np.concatenate([self.train.nodes, self.validation.nodes])
-        return nodes[self.is_target[nodes]]
-
-    @property
-    def correction_scale(self) -> float:
-        """How far the prior typically is from the labels that matter, or 1 without a prior."""
-        prior, truth = self.inputs.prior[self.train.nodes], self.train.truth
-        if not prior.any():
-            return 1.0
-        return max(1e-3, float(np.average(np.abs(truth.value - prior), weights=truth.weight)))
+    def view(self, fold: int | None) -> View:
+        return View(self.inputs, self.messages) if fold is None else self.folds[fold]

@@ -1,11 +1,9 @@
 """What the network is trained to predict: which nodes, in what split, on what scale."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import ndtri
 
 from musigain.blocks import NodeInputs
@@ -13,19 +11,14 @@ from musigain.errors import InputError
 from musigain.features.probes import label_log_loss
 from musigain.graph import Graph
 from musigain.labelling import description
+from musigain.readers.annotations import values_by_node
 from musigain.readers.sheet import Sheet
-from musigain.settings import LabelSettings, Settings, TrainingSettings
+from musigain.settings import LabelSettings, Settings
+from musigain.training.splits import TRAIN, stratify
 from musigain_labels.compiled import Array
-from musigain_labels.hashing import derive_key
 from musigain_labels.ranks import percentile, rank
 
-log = logging.getLogger(__name__)
-
-SPLITS = ("train", "val", "test")
-TRAIN, VALIDATION, TEST = range(3)
 FEWEST_TARGETS = 10
-SPLIT_STREAM = 2
-GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -59,14 +52,14 @@ def check_count(count: int, types: tuple[str, ...]) -> None:
 
 def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Settings) -> Targets:
     types = graph.node_types.take(candidates).names
-    label = labels_by_node(graph, labels)
+    label = values_by_node(graph, labels, labels.numbers("label")[:, :1], types)[:, 0]
     nodes = candidates[np.isfinite(label[candidates])]
     check_count(len(nodes), types)
     is_other = np.isfinite(label)
     is_other[graph.of_types(types)] = False
     others = np.flatnonzero(is_other), label[is_other]
     label, group = label[nodes], graph.node_types.codes[nodes]
-    split = _stratify(label, group, graph.id_hash[nodes], settings.training, settings.seed)
+    split = stratify(label, group, graph.id_hash[nodes], settings)
     train = split == TRAIN
     if rank(label[train], group[train]).max(initial=1) == 1:
         raise InputError(
@@ -90,46 +83,6 @@ def _labelling(labels: Sheet, graph: Graph) -> dict[str, Any] | None:
     ):
         return None
     return {name: about[name] for name in LabelSettings().measure}
-
-
-def labels_by_node(graph: Graph, labels: Sheet) -> Array:
-    """From a table of `id` and `label`. A node that it does not label gets NaN."""
-    ids, values = labels.text("id"), labels.numbers("label")[:, 0]
-    rows = np.flatnonzero(np.isfinite(values))
-    if len(rows) < len(values):
-        log.warning(
-            "%d rows of %s have no finite label, and are left out.",
-            len(values) - len(rows),
-            labels.source,
-        )
-    nodes = graph.find(ids.take(pa.array(rows)))
-    for row in rows[nodes < 0][:1]:
-        raise InputError(
-            f"{labels.at(row)}: {ids[row].as_py()!r} is not in the graph ({np.sum(nodes < 0):,} such "
-            "labels in all). Use the ids that `musigain label` writes."
-        )
-    label = np.full(len(graph), np.nan)
-    label[nodes] = values[rows]
-    for row in rows[label[nodes] != values[rows]][:1]:
-        raise InputError(f"{labels.at(row)}: {ids[row].as_py()!r} has two different labels.")
-    return label
-
-
-def _stratify(
-    label: Array, group: Array, id_hash: Array, settings: TrainingSettings, seed: int
-) -> Array:
-    """Every range of labels is shared among the splits in the same proportions."""
-    order = np.lexsort((id_hash, rank(label, group), group))
-    start = np.random.default_rng(derive_key(seed, SPLIT_STREAM)).random()
-    # Steps of the golden ratio spread any run of nodes evenly over [0, 1).
-    turn = order[np.argsort((start + GOLDEN * np.arange(len(order))) % 1)]
-    validation, test = (
-        max(2, round(settings.validation * len(order))),
-        round(settings.test * len(order)),
-    )
-    split = np.full(len(order), TRAIN, np.int8)
-    split[turn[:validation]], split[turn[validation : validation + test]] = VALIDATION, TEST
-    return split
 
 
 @dataclass(frozen=True)

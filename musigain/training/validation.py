@@ -1,4 +1,4 @@
-"""A pass over full neighbourhoods, which sets τ and the memory and judges the validation nodes."""
+"""A pass over full neighbourhoods, which sets τ, the memory and the Top-m, and scores the targets."""
 
 import numpy as np
 import torch
@@ -7,54 +7,50 @@ from torch.nn.functional import pad
 
 from musigain.blocks import Block, as_tensor
 from musigain.nn import skipping
-from musigain.nn.network import Network
+from musigain.nn.encoder import Encoder
 from musigain.scoring.shards import rows_of
-from musigain.training.loss import pair_mean
+from musigain.top_m import top_m
 from musigain.training.problem import Problem
 from musigain.training.team import Team
-
-MOST_JUDGED = 4096  # validation nodes; all their pairs are compared
+from musigain_labels.compiled import Array
 
 
 class Validation:
     """Each worker takes an even share of the nodes, and they swap embeddings after every layer."""
 
     def __init__(self, problem: Problem, team: Team, device: torch.device) -> None:
-        self._team, self._nodes = team, len(problem.part)
+        self._problem, self._team, is_target = problem, team, problem.task.is_target
         mine = team.share(np.argsort(problem.part, kind="stable"))
-        mine = mine[np.argsort(~problem.is_target[mine], kind="stable")]
-        self._mine, self._targets = as_tensor(mine, device), int(problem.is_target[mine].sum())
-        self._inputs = problem.inputs.take(mine).to(device)
-        self._block = Block.of(rows_of(problem.messages, mine), device)
-        truth = problem.validation.truth
-        judged = np.argsort(truth.rank, kind="stable")[:: -(-len(truth.rank) // MOST_JUDGED)]
-        self._judged = as_tensor(problem.validation.nodes[judged], device)
-        self._truth = truth.take(judged, device)
+        self._mine = mine[np.argsort(~is_target[mine], kind="stable")]
+        self._places, self._targets = as_tensor(self._mine, device), int(is_target[mine].sum())
+        self._inputs = problem.inputs.take(self._mine).to(device)
+        self._block = Block.of(rows_of(problem.messages, self._mine), device)
+        self.top_m: list[Array] = []  # each layer's, which the next epoch's steps follow
 
     @torch.no_grad()
-    def __call__(self, network: Network) -> tuple[float, Tensor]:
-        """The weighted share of validation pairs that are in the wrong order, and scores by node."""
-        team, pools = self._team, []
-        state = network.embed(self._inputs, self._targets)
+    def __call__(self, network: Encoder) -> tuple[float, Array]:
+        """The task's judgement of the network."""
+        team, nodes, pools = self._team, len(self._problem.part), []
+        state, self.top_m = network.embed(self._inputs, self._targets), []
         for layer in range(len(network.layers)):
-            if state.moving.change is not None:
-                network.tau[layer] = self._threshold(
-                    state.moving.change, network.settings.skip_alpha
+            if (change := state.moving.change) is not None:
+                network.tau[layer] = self._threshold(change, network.settings.skip_alpha)
+            sources, block = team.place(state.h, self._places, nodes), self._block
+            if similar := network.similar(layer):
+                similar.aim(sources)
+                keys = similar.keys(sources).cpu().numpy()
+                self.top_m.append(top_m(keys, self._problem.inputs, network.settings))
+                block = block._replace(
+                    similar=as_tensor(self.top_m[-1][self._mine], state.h.device)
                 )
-            is_last = layer + 1 == len(network.layers)
-            block = self._block.first(self._targets) if is_last else self._block
-            state = network.advance(
-                layer, state, team.place(state.h, self._mine, self._nodes), block
-            )
+            block = block.span(0, self._targets) if layer + 1 == len(network.layers) else block
+            state = network.advance(layer, state, sources, block)
             pools.append(network.memory.pool(state.scored))
         network.slots.copy_(network.memory.write(team.stack(torch.stack(pools))))
-
         scores = team.place(
-            network.score(state, network.slots), self._mine[: self._targets], self._nodes
+            network.score(state, network.slots), self._places[: self._targets], nodes
         )
-        judged = scores[self._judged]
-        wrong = (1 - (judged[:, None] - judged).sign()) / 2
-        return float(pair_mean(wrong, self._truth)), scores
+        return self._problem.task.judge(network, scores)
 
     def _threshold(self, change: Tensor, alpha: float) -> Tensor:
         """From the nodes that still move, of which a worker may have none."""

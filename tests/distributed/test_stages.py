@@ -38,3 +38,11 @@ def test_five_nodes_on_two_workers_give_five_rows(model, on_ray):
     assert sorted(model.score(graph, partitions=2, runtime=on_ray)["id"].to_pylist()) == list(
         "abcde"
     )
+
+
+def test_top_m_lists_reach_across_shards(graph, labels, on_ray):
+    options = {"features": {"groups": "paper"}, "training": {"epochs": 1}}
+    model = musigain.train(graph, labels, "song", encoder="tangnn-nai", **options)
+    sharded, alone = model.score(graph, runtime=on_ray), model.score(graph)
+    assert len(set(alone["score"].to_pylist())) > 100
+    np.testing.assert_allclose(in_id_order(sharded, "score"), in_id_order(alone, "score"), 1e-9)

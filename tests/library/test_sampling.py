@@ -19,7 +19,7 @@ def messages(graph, labels):
 
 
 def neighbours_drawn(sample, layer):
-    indptr, indices, _, keep = sample.blocks[layer]
+    indptr, indices, _, keep, _ = sample.blocks[layer]
     rows = [slice(*ends) for ends in pairwise(indptr)]
     return {
         int(node): (sample.nodes[indices[row].numpy()].tolist(), keep[row].tolist())

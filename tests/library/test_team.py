@@ -9,11 +9,15 @@ import torch.distributed as dist
 from torch.testing import assert_close
 
 import musigain
+from musigain.settings import preset_settings
+from musigain.tasks.prediction import as_problem, gather, pose
 from musigain.training.batches import Batches
 from musigain.training.loop import backpropagate, fit, new_network
 from musigain.training.team import Team
 from musigain.training.validation import Validation
+from musigain_labels import Runtime
 from tests.samples import ignore_progress, prepare_small
+from tests.tasks.generated import community_graph
 
 CPU = torch.device("cpu")
 
@@ -21,10 +25,12 @@ CPU = torch.device("cpu")
 def one_step(problem):
     team, network = Team.current(), new_network(problem)
     torch.manual_seed(0)
-    torch.nn.init.normal_(network.head[-1].weight)  # from zeros, most gradients would be zero too
-    error, scores = Validation(problem, team, CPU)(network)
-    batch = Batches(problem, team, CPU).at(1)
-    loss = backpropagate(team.wrap(network), network, batch, team, problem.settings.training)
+    last = [weight for weight in network.head.parameters() if weight.dim() == 2][-1]
+    torch.nn.init.normal_(last)  # from zeros, most gradients would be zero too
+    validate = Validation(problem, team, CPU)
+    error, scores = validate(network)
+    batch = Batches(problem, team, CPU).at(1, validate.top_m)
+    loss = backpropagate(team.wrap(network), network, batch, team, problem)
     grads = {name: parameter.grad for name, parameter in network.named_parameters()}
     state = {"error": error, "scores": scores, "tau": network.tau, "slots": network.slots}
     return {"seeds": batch.blocks[-1].rows, "validation": state, "step": grads | {"loss": loss}}
@@ -49,8 +55,15 @@ def problems(graph, labels):
     tiny = prepare_small(
         small, musigain.label(small), training={"batch": 2, "epochs": 2, "head_l2": 0.01}
     )
-    assert len(tiny.problem.validation.nodes) == 5
-    return {"usual": prepare_small(graph, labels, parts=2).problem, "tiny batches": tiny.problem}
+    assert len(tiny.problem.task.validation.nodes) == 5
+    task, settings = "link-prediction", preset_settings("default", "tangnn", "link-prediction")
+    links = pose(community_graph()[0], task, gather(task, None, (), None, ()), settings)
+    usual = prepare_small(graph, labels, parts=2)
+    return {
+        "usual": usual.problem,
+        "tiny batches": tiny.problem,
+        "links": as_problem(links, settings, Runtime()),
+    }
 
 
 @pytest.fixture(scope="module", params=[2, 3], ids="{} workers".format)
@@ -60,11 +73,11 @@ def by_rank(request, problems, tmp_path_factory):
     return [pickle.loads((folder / str(rank)).read_bytes()) for rank in range(size)]
 
 
-@pytest.mark.parametrize("case", ["usual", "tiny batches"])
+@pytest.mark.parametrize("case", ["usual", "tiny batches", "links"])
 def test_a_step_and_a_validation_equal_those_of_one_worker(problems, by_rank, case):
     alone = one_step(problems[case])
     assert sum(results[case]["seeds"] for results in by_rank) == alone["seeds"]
-    assert alone["step"]["lst.project.weight"].abs().max() > 1e-4
+    assert alone["step"]["shortcut.weight"].abs().max() > 1e-4
     for results in by_rank:
         assert_close(results[case]["step"], alone["step"], rtol=1e-3, atol=1e-5)
         assert_close(results[case]["validation"], alone["validation"], rtol=1e-4, atol=1e-5)

@@ -10,7 +10,7 @@ from musigain.evaluation import spearman
 from musigain.storage import FolderJournal, Location
 from musigain.training.loop import fit
 from musigain.training.loss import Truth, listwise, pairwise, pointwise
-from musigain.training.targets import TEST, TRAIN, VALIDATION
+from musigain.training.splits import TEST, TRAIN, VALIDATION
 from tests.samples import SMALL, ignore_progress, in_id_order, prepare_small
 
 
@@ -42,11 +42,11 @@ def test_training_beats_the_probes_on_unseen_nodes(graph, labels):
 def test_held_out_labels_never_reach_the_problem(graph, labels):
     prepared = prepare_small(graph, labels)
     targets, problem = prepared.targets, prepared.problem
-    is_target = problem.is_target[problem.train.nodes]
-    assert np.array_equal(problem.train.nodes[is_target], targets.nodes[targets.of(TRAIN)])
+    is_target = problem.task.is_target[problem.task.train.nodes]
+    assert np.array_equal(problem.task.train.nodes[is_target], targets.nodes[targets.of(TRAIN)])
     assert not is_target.all()
-    assert np.array_equal(problem.validation.nodes, targets.nodes[targets.of(VALIDATION)])
-    assert problem.train.truth.value[is_target].mean() == pytest.approx(0, abs=1e-6)
+    assert np.array_equal(problem.task.validation.nodes, targets.nodes[targets.of(VALIDATION)])
+    assert problem.task.train.truth.value[is_target].mean() == pytest.approx(0, abs=1e-6)
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(graph, labels, tmp_path):

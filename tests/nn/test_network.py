@@ -4,9 +4,9 @@ from torch.testing import assert_close
 
 from musigain.blocks import Block, NodeInputs
 from musigain.nn import Network
+from musigain.nn.encoder import Sizes
 from musigain.nn.lst import HEADS, POINTS, DeformableAttention, TypedLinear
 from musigain.nn.memory import Memory
-from musigain.nn.network import Sizes
 from musigain.settings import NetworkSettings
 
 
@@ -53,7 +53,7 @@ def test_settled_nodes_keep_their_embedding_and_cost_nothing():
         torch.stack([nodes, nodes.roll(1)], 1).flatten(),
         torch.zeros(120).long(),
     )
-    inputs = NodeInputs(torch.randn(60, 5), nodes % 2, torch.rand(60, 2), torch.zeros(60))
+    inputs = NodeInputs(torch.randn(60, 5), nodes % 2, torch.rand(60, 2), *torch.zeros(3, 60))
     states = [network.embed(inputs, 60)]
     for layer in range(4):
         states.append(network.advance(layer, states[-1], states[-1].h, ring))

@@ -1,4 +1,4 @@
-"""report.html for `run`, `rescore` and `compare`: one file that needs nothing else."""
+"""report.html for `run`, `rescore`, `predict` and `compare`: one file that needs nothing else."""
 
 import re
 from base64 import b64encode
@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from musigain import __version__
 from musigain.graph import Graph
+from musigain.plots import Plot
 from musigain_jobs import stages
 from musigain_jobs.job import Job
 from musigain_jobs.report import prose, sections
-from musigain_jobs.report.plots import Plot
 from musigain_jobs.report.sections import Section
 
 NUMBER = re.compile(r"[-+\d.,e% ±]*")
@@ -47,8 +47,23 @@ def night_page(
     return _page(f"Night {metrics['night']}", job, graph, facts, parts)
 
 
+def prediction_page(job: Job, graph: Graph, metrics: Mapping[str, Any], tsne: Plot) -> str:
+    metric = metrics["metric"]
+    note = (
+        f"The validation split's {metric} chose the epoch. The test split had no part in training."
+    )
+    parts = [
+        Section("Accuracy", note, [prose.measures_table(metrics)]),
+        Section("Embeddings", "Near points have like embeddings.", plots=[tsne]),
+        sections.training(metrics["training"], f"The validation error, by {metric}."),
+    ]
+    return _page(
+        "Prediction", job, graph, [f"Trained on {metrics['examples']['train']:,} examples."], parts
+    )
+
+
 def compare_page(job: Job, graph: Graph, results: pa.Table) -> tuple[str, Sequence[Plot]]:
-    section = sections.comparison(results)
+    section = sections.encoder_comparison(results) if job.task else sections.comparison(results)
     facts = [f"Means and standard deviations over {prose.counted({'seed': job.compare.seeds})}."]
     return _page("Comparison", job, graph, facts, [section]), section.plots
 

@@ -140,16 +140,38 @@ def night_summary(
     return "\n".join(lines)
 
 
+def measures_table(metrics: Mapping[str, Any]) -> Rows:
+    splits = [split for split in ("val", "test") if split in metrics]
+    headers = ["measure", *(f"{split} ({metrics['examples'][split]:,})" for split in splits)]
+    rows = [[name, *(metrics[split][name] for split in splits)] for name in metrics["val"]]
+    return f"{metrics['encoder']} on {metrics['task']}", headers, rows
+
+
+def _spread(row: Mapping[str, Any] | None, measure: str) -> str:
+    mean, deviation = (row and row[f"{measure}_{how}"] for how in ("mean", "stddev"))
+    if mean is None:
+        return ""
+    return f"{mean:.3f}" + ("" if deviation is None else f" ± {deviation:.3f}")
+
+
 def comparison_tables(results: pa.Table) -> Iterator[Rows]:
+    about = description(results)
+    return _encoder_tables(results, about) if "task" in about else _ranker_tables(results)
+
+
+def _encoder_tables(results: pa.Table, about: Mapping[str, Any]) -> Iterator[Rows]:
     from musigain.comparison import summarise
 
-    def spread(row: Mapping[str, Any] | None, measure: str) -> str:
-        mean, deviation = (row and row[f"{measure}_{how}"] for how in ("mean", "stddev"))
-        return (
-            ""
-            if mean is None
-            else f"{mean:.3f}" + ("" if deviation is None else f" ± {deviation:.3f}")
-        )
+    measures = [name for name in about["measures"] if " of " not in name]
+    rows = [
+        [row["name"], *(_spread(row, name) for name in measures), f"{row['seconds_mean']:.1f}"]
+        for row in summarise(results).to_pylist()
+    ]
+    yield f"{about['task']}, on the test split", ["encoder", *measures, "seconds"], rows
+
+
+def _ranker_tables(results: pa.Table) -> Iterator[Rows]:
+    from musigain.comparison import summarise
 
     summary = {
         (row["type"], row["name"], row["targets"]): row for row in summarise(results).to_pylist()
@@ -159,9 +181,9 @@ def comparison_tables(results: pa.Table) -> Iterator[Rows]:
         rows = [
             [
                 name,
-                spread(summary.get((type_, name, "unseen")), "top_5"),
-                spread(row, "top_5"),
-                spread(row, "spearman"),
+                _spread(summary.get((type_, name, "unseen")), "top_5"),
+                _spread(row, "top_5"),
+                _spread(row, "spearman"),
                 row["seconds_mean"] and f"{row['seconds_mean']:.1f}",
             ]
             for (of_type, name, targets), row in summary.items()

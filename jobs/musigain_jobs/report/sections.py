@@ -8,15 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from musigain import plots
 from musigain.evaluation import DEGREE_BINS
 from musigain.explanation import REMOVED_SHARES
 from musigain.graph import Graph
-from musigain_jobs.report import plots, prose
-from musigain_jobs.report.plots import Plot
+from musigain.labelling import description
+from musigain.plots import Plot
+from musigain_jobs.report import prose
 from musigain_jobs.report.prose import Rows, called, counted, some
 
 MOST_ROWS, MOST_TYPES, MOST_CHANGES, MOST_LINES = 2000, 12, 200, 8
 LONGEST_NAME = 200
+SHARED = "All share the labels, the splits and the budget."
 
 
 class Section(NamedTuple):
@@ -149,11 +152,10 @@ def accuracy(metrics: Mapping[str, Any]) -> Section:
     return Section("Accuracy", note, tables)
 
 
-def training(course: Mapping[str, Any]) -> Section:
-    epochs, names = (
-        course["epochs"],
-        {"loss": "Training loss.", "validation_error": "Validation pairs in the wrong order."},
-    )
+def training(
+    course: Mapping[str, Any], error: str = "Validation pairs in the wrong order."
+) -> Section:
+    epochs, names = course["epochs"], {"loss": "Training loss.", "validation_error": error}
     curves = [
         plots.lines(
             caption,
@@ -255,7 +257,17 @@ def comparison(results: pa.Table) -> Section:
     ]
     return Section(
         "Accuracy",
-        "All share the labels, the splits and the budget.",
+        SHARED,
         list(prose.comparison_tables(results)),
         drawn,
     )
+
+
+def encoder_comparison(results: pa.Table) -> Section:
+    from musigain.comparison import summarise
+
+    metric, summary = description(results)["metric"], summarise(results).to_pylist()
+    means = {row["name"]: row[f"{metric}_mean"] for row in summary}
+    errors = [row[f"{metric}_stddev"] or 0 for row in summary]
+    drawn = plots.bars(f"The test split's {metric}.", means, metric, errors)
+    return Section("Accuracy", SHARED, list(prose.comparison_tables(results)), [drawn])

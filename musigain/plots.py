@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from matplotlib.rcsetup import cycler
 
 from musigain.export import legal_in_xml
 from musigain.graph import Graph
+from musigain_labels.compiled import Array
 
 COLOURS = ("#1f5fa8", "#d9782d", "#3a9367", "#b8474e", "#7c62a8", "#8a6d4f", "#c563a0", "#777777")
 STYLE: Any = {
@@ -34,6 +36,9 @@ LONGEST_NAME, FIRST_RING, SECOND_RING = 22, 10, 4
 class Plot:
     caption: str
     svg: bytes = b""
+
+    def _repr_svg_(self) -> str:  # for notebooks
+        return self.svg.decode()
 
 
 @contextmanager
@@ -96,6 +101,28 @@ def bars(
         axes.set_yticks(range(len(values)), [_short(name, 44) for name in values])
         axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
         axes.margins(x=0.14)
+    return plot
+
+
+def scatter(caption: str, points: Array, kinds: Sequence[str] | Array, label: str) -> Plot:
+    """Coloured by a number, or by class. The rarest classes share the last colour."""
+    plot = Plot(caption)
+    with _drawing(plot, 6, 4.6) as axes:
+        if isinstance(kinds, np.ndarray):
+            axes.figure.colorbar(
+                axes.scatter(*points.T, 7, kinds, linewidths=0), label=_short(label)
+            )
+        else:
+            names = [name for name, _ in Counter(kinds).most_common()]
+            codes = np.minimum([names.index(kind) for kind in kinds], len(COLOURS) - 1)
+            names = names if len(names) <= len(COLOURS) else [*names[: len(COLOURS) - 1], "others"]
+            dots = [
+                axes.scatter(*points[codes == code].T, 7, COLOURS[code], linewidths=0)
+                for code in range(len(names))
+            ]
+            place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "markerscale": 2.5}
+            axes.legend(dots, map(_short, names), title=label, **place)
+        axes.axis("off")
     return plot
 
 

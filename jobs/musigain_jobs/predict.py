@@ -1,0 +1,75 @@
+"""`musigain predict`: one of TANGNN's own tasks."""
+
+import logging
+from typing import Any
+
+from musigain.errors import InputError
+from musigain.export import as_csv
+from musigain.graph import Graph
+from musigain.readers.annotations import with_sparse_features
+from musigain.readers.files import read_sheet
+from musigain.readers.sheet import Sheet
+from musigain.settings import TASKS, Settings
+from musigain.sizing import memory_needed
+from musigain.storage import FolderJournal
+from musigain.tasks.prediction import gather, key_of, pose, solve
+from musigain.tasks.supervised import Given
+from musigain.training.batches import sampler_class
+from musigain_jobs import stages
+from musigain_jobs.claim import claim
+from musigain_jobs.fitting import fit_on
+from musigain_jobs.job import Job
+from musigain_jobs.outputs import FORMAT_VERSION, ResultFolder, spare_inputs
+from musigain_jobs.report import pages
+from musigain_labels.runtime import Progress
+
+log = logging.getLogger(__name__)
+
+TABLES = ("predictions.parquet", "predictions.csv", "embeddings.parquet")
+FILES = (*TABLES, "tsne.svg", "metrics.json", "report.html")
+INPUTS = ("labels_file", "features_file", "pairs_file")
+
+
+def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]:
+    if job.task is None:
+        raise InputError(f"Name the task with --task: {', '.join(TASKS)}.")
+    folder, settings = ResultFolder(job.location("out"), FILES), job.part(Settings)
+    inputs = [job.location(name) for name in INPUTS if getattr(job, name)]
+    spare_inputs([folder.root / name for name in TABLES], inputs + job.locations("catalogue"))
+    graph, given = read_task(job, job.task)
+    posed, root = pose(graph, job.task, given, settings), folder.root
+    key = key_of(posed, settings)
+    with claim(folder.work) as confirm:
+        if folder.holds(key, overwrite):
+            log.info("%s is up to date.", root)
+            return (root / "metrics.json").read_json()
+        journal = FolderJournal(folder.work / "journal")
+        memory = memory_needed(graph, settings, 1 + len(posed.folds))
+        with stages.start(job.cluster, journal, memory, progress) as runtime:
+            result = solve(posed, settings, runtime, fit_on(runtime.workers, folder, key))
+        progress("Drawing the t-SNE plot", 0, 1)
+        about = {"format_version": FORMAT_VERSION, "task": job.task, "encoder": job.encoder}
+        metrics, tsne = about | result.metrics, result.tsne()
+        report = pages.prediction_page(job, graph, metrics, tsne)
+        confirm()
+        with folder.publishing(key):
+            (root / "predictions.parquet").write_parquet(result.predictions)
+            (root / "predictions.csv").write(as_csv(result.predictions))
+            (root / "embeddings.parquet").write_parquet(result.embeddings)
+            (root / "tsne.svg").write(tsne.svg)
+            (root / "metrics.json").write_json(metrics)
+            (root / "report.html").write(report.encode())
+            (root / "job.yaml").write(job.to_yaml().encode())
+        journal.prune()
+    log.info("Wrote %s. Open %s.", root, root / "report.html")
+    return metrics
+
+
+def read_task(job: Job, task: str) -> tuple[Graph, Given]:
+    def sheet(name: str) -> Sheet | None:
+        return read_sheet(job.location(name), job.text) if getattr(job, name) else None
+
+    sampler_class(job.training.sampler)
+    labels, features, pairs = map(sheet, INPUTS)
+    given, graph = gather(task, labels, job.target, pairs, job.values), stages.read(job)
+    return graph if features is None else with_sparse_features(graph, features), given

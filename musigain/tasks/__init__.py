@@ -1,0 +1,1 @@
+"""TANGNN's own tasks, on the same encoders, sampler and training loop as ranking."""

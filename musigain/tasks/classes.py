@@ -1,0 +1,59 @@
+"""What classifying nodes and classifying edges share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import softmax
+from sklearn.metrics import f1_score
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from musigain.errors import InputError
+from musigain.graph import Types
+from musigain.readers.numbering import sorted_distinct
+from musigain.readers.sheet import Sheet
+from musigain.tasks.supervised import Supervised
+from musigain_labels.compiled import Array
+
+MOST_CLASSES = 10_000
+
+
+@dataclass
+class Classification(Supervised):
+    classes: tuple[str, ...]  # `answer` is a place among them, or −1
+    weights: Array  # of each class in the loss
+
+    def error(self, output: Tensor, answer: Tensor) -> Tensor:
+        return cross_entropy(output, answer.long(), output.new_tensor(self.weights))
+
+    def measures(self, output: Array, answer: Array) -> dict[str, float]:
+        chosen = output.argmax(1)
+        macro_f1 = f1_score(answer, chosen, average="macro", zero_division=0)
+        return {"accuracy": float(np.mean(chosen == answer)), "macro_f1": float(macro_f1)}
+
+    def columns(self, output: Array) -> dict[str, Any]:
+        names, chosen = pa.array(self.classes), output.argmax(1)
+        # Dividing by the weights undoes what they did to the odds.
+        chances = softmax(output - np.log(self.weights), axis=1)
+        return {
+            "prediction": names.take(chosen),
+            "probability": chances[np.arange(len(chosen)), chosen],
+            "label": names.take(pa.array(self.answer, mask=self.answer < 0)),
+        }
+
+
+def read_classes(labels: Sheet, *headers: str) -> Types:
+    """Each row's class, from the first of these columns, or −1 where it is blank."""
+    names, codes = sorted_distinct(labels.text(labels.find(*headers) or headers[0]))
+    return checked(Types(tuple(names.to_pylist()), codes), labels.source)
+
+
+def checked(classes: Types, source: str) -> Types:
+    if not 2 <= len(classes.names) <= MOST_CLASSES:
+        raise InputError(
+            f"Classification needs 2 to {MOST_CLASSES:,} classes, but found {len(classes.names):,} "
+            f"in {source}."
+        )
+    return classes

@@ -1,0 +1,76 @@
+"""Edge classification. The network sees the training edges' classes as their types, and no others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from musigain.graph import Graph, Types
+from musigain.kernels.linear import mlp
+from musigain.readers.annotations import find_pairs
+from musigain.readers.assembly import distinct_edges
+from musigain.settings import NetworkSettings, Settings
+from musigain.tasks.classes import Classification, checked, read_classes
+from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
+from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets
+from musigain.training.splits import TRAIN
+from musigain_labels.compiled import Array
+
+
+class _Head(nn.Module):
+    def __init__(self, settings: NetworkSettings, classes: int, is_directed: bool) -> None:
+        super().__init__()
+        self.is_directed = is_directed
+        self.mlp = mlp((2 + is_directed) * settings.width, *settings.head, classes)
+
+    def forward(self, z: Tensor, sizes: Tensor) -> Tensor:
+        src, dst = z[0::2], z[1::2]
+        ends = [src, dst] if self.is_directed else [src + dst]
+        return self.mlp(torch.cat([*ends, src * dst], 1))
+
+
+@dataclass
+class EdgeClassification(Classification):
+    metric = "macro_f1"
+    is_directed: bool
+
+    def head(self, settings: NetworkSettings) -> nn.Module:
+        return _Head(settings, len(self.classes), self.is_directed)
+
+
+def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+    """Without labels, an edge's class is its type. Labels go from `src` to `dst`."""
+    pairs, (names, answer) = _examples(graph, given)
+    known = np.flatnonzero(answer >= 0)
+    dealt = deal(graph, pairs[known], answer[known], settings)
+    split, fold = np.full((2, len(pairs)), UNUSED, np.int8)
+    split[known], fold[known] = dealt
+
+    def showing(shown: Array) -> Graph:
+        codes = np.zeros(len(pairs), np.int32)
+        codes[known[shown]] = 1 + answer[known[shown]]
+        rows = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+        types = Types(("?", *(f"class {name}" for name in names)), codes).take(rows)
+        src, dst = pairs[rows].T
+        return replace(graph, edges=distinct_edges(src, dst, types, len(graph)))
+
+    # Rare classes count as much as common ones in macro-F1. The weights go half of the way.
+    weights = np.bincount(answer[split == TRAIN], minlength=len(names)).clip(1) ** -0.5
+    examples = np.ones(len(graph), bool), Sets.of_rows(pairs), answer, split, fold
+    task = EdgeClassification(*examples, names, weights, given.labels is not None)
+    whole, *folds = map(showing, dealt.shown())
+    marks = Marks(task.sets.take(known), Types(names, answer[known]), "class")
+    return Posed(task, whole, pair_identity(graph, pairs), marks, folds)
+
+
+def _examples(graph: Graph, given: Given) -> tuple[Array, Types]:
+    """The labelled pairs, in an order that their rows' cannot change, and then the other edges."""
+    edges = edge_pairs(graph)
+    if given.labels is None:
+        return edges, checked(graph.edges.types, "the types of the edges")
+    names, codes = read_classes(given.labels, "label", "class", "type")
+    listed = np.unique(np.column_stack([find_pairs(graph, given.labels), codes]), axis=0)
+    others = np.unique(edges[~np.isin(pair_keys(edges), pair_keys(listed[:, :2]))], axis=0)
+    answer = np.append(listed[:, 2], np.full(len(others), -1))
+    return np.concatenate([listed[:, :2], others], dtype=np.int32), Types(names, answer)

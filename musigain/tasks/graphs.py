@@ -1,0 +1,124 @@
+"""Graph regression. Each node of the target type stands for the graph of the nodes linked to it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from musigain.errors import InputError
+from musigain.graph import Graph
+from musigain.kernels.linear import mlp
+from musigain.readers.annotations import values_by_node
+from musigain.settings import NetworkSettings, Settings
+from musigain.tasks.supervised import (
+    Given,
+    Marks,
+    Posed,
+    Sets,
+    Supervised,
+    check_splits,
+    node_splits,
+)
+from musigain.training.splits import TRAIN
+from musigain_labels.compiled import Array
+
+
+class _Head(nn.Module):
+    """Some properties add up over a graph's nodes and others average, so it reads both."""
+
+    def __init__(self, settings: NetworkSettings, outputs: int, usual_size: float) -> None:
+        super().__init__()
+        self.usual_size, self.mlp = usual_size, mlp(2 * settings.width, *settings.head, outputs)
+
+    def forward(self, z: Tensor, sizes: Tensor) -> Tensor:
+        total = torch.segment_reduce(z, "sum", lengths=sizes, unsafe=True)
+        return self.mlp(torch.cat([total / self.usual_size, total / sizes[:, None]], 1))
+
+
+@dataclass
+class GraphRegression(Supervised):
+    """`answer` is [graphs, values], in the labels' units, with NaN where one is missing."""
+
+    metric = "mae"
+    names: tuple[str, ...]
+    mean: Array
+    deviation: Array
+
+    def head(self, settings: NetworkSettings) -> nn.Module:
+        return _Head(settings, len(self.names), float(self.sets.sizes[self.of(TRAIN)].mean()))
+
+    def drawn(self, rows: Array, random: np.random.Generator) -> tuple[Sets, Array]:
+        return self.sets.take(rows), ((self.answer[rows] - self.mean) / self.deviation).astype("f4")
+
+    def error(self, output: Tensor, answer: Tensor) -> Tensor:
+        return (output - answer)[answer.isfinite()].abs().mean()
+
+    def measures(self, output: Array, answer: Array) -> dict[str, float]:
+        errors = np.ma.masked_invalid(np.abs(output * self.deviation + self.mean - answer))
+        each = zip(self.names, errors.mean(0).tolist(), strict=True) if len(self.names) > 1 else ()
+        return {"mae": float(errors.mean())} | {f"mae of {name}": error for name, error in each}
+
+    def columns(self, output: Array) -> dict[str, Any]:
+        columns, predicted = dict[str, Any](), output * self.deviation + self.mean
+        for place, name in enumerate(self.names):
+            suffix = f" of {name}" if len(self.names) > 1 else ""
+            columns[f"prediction{suffix}"] = predicted[:, place]
+            columns[f"label{suffix}"] = pa.array(self.answer[:, place], from_pandas=True)
+        return columns
+
+
+def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+    if len(given.target) != 1:
+        raise InputError(
+            "Name with --target the one type whose nodes stand for graphs, each linked to its "
+            f"members: {', '.join(graph.node_types.names)}."
+        )
+    labels, names = given.needed_labels("id and label"), given.values or ("label",)
+    id_column = labels.find("id", "graph", *given.target) or "id"
+    values = np.column_stack([labels.numbers(name)[:, 0] for name in names])
+    answer = values_by_node(graph, labels, values, given.target, id_column)
+    wholes = graph.of_types(given.target)
+    member_of = _members(graph, wholes)
+    labelled = wholes[np.isfinite(answer[wholes]).any(axis=1)]
+    split = node_splits(graph, given, id_column, labelled, np.nan_to_num(answer[:, 0]), settings)
+    split, answer = split[wholes], answer[wholes]
+    check_splits(split, "labelled graphs")
+
+    train = np.ma.masked_invalid(answer[split == TRAIN])
+    moments = train.mean(0).filled(0), np.ma.masked_equal(train.std(0), 0).filled(1)
+    members, member_of = graph.without(member_of < 0), member_of[member_of >= 0]
+    if len(members.edges.src) == 0:
+        raise InputError(f"No two members of a {given.target[0]} are linked.")
+    sets = Sets(np.append(0, np.bincount(member_of).cumsum()), np.argsort(member_of, kind="stable"))
+    task = GraphRegression(np.ones(len(members), bool), sets, answer, split, None, names, *moments)
+    known = np.flatnonzero(np.isfinite(answer[:, 0]))
+    marks = Marks(sets.take(known), answer[known, 0], names[0])
+    return Posed(task, members, graph.identify(wholes), marks, member_of=member_of)
+
+
+def _members(graph: Graph, wholes: Array) -> Array:
+    """Each node's graph, as a place in `wholes`, or −1. No prediction may depend on another graph."""
+    place, member_of = np.full((2, len(graph)), -1, np.int32)
+    place[wholes] = np.arange(len(wholes))
+    ends, others = graph.adjacency.rows, graph.adjacency.indices
+    joins = (place[ends] >= 0) & (place[others] < 0)
+    member_of[others[joins]] = place[ends[joins]]
+
+    def refuse(nodes: Array, fault: str) -> None:
+        for node in nodes[:1]:
+            raise InputError(f"{graph.nodes['id'][node].as_py()!r} {fault}")
+
+    refuse(
+        others[joins & (member_of[others] != place[ends])],
+        "is a member of several graphs. Give it an id of its own in each.",
+    )
+    is_between = (member_of[ends] != member_of[others]) & (
+        np.minimum(member_of[ends], member_of[others]) >= 0
+    )
+    refuse(ends[is_between], "is linked to a member of another graph. Exclude such links.")
+    sizes = np.bincount(member_of[member_of >= 0], minlength=len(wholes))
+    refuse(wholes[sizes == 0], "has no members. Link it to them, or exclude it.")
+    return member_of

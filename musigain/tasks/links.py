@@ -1,0 +1,122 @@
+"""Link prediction: linked pairs against random unlinked pairs of the same two node types."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, roc_auc_score
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from musigain.errors import InputError
+from musigain.graph import Graph
+from musigain.readers.annotations import find_pairs
+from musigain.settings import NetworkSettings, Settings
+from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
+from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets, Supervised
+from musigain.training.splits import TRAIN
+from musigain_labels.compiled import Array
+from musigain_labels.hashing import derive_key
+
+UNLINKED_STREAM = 6
+SHARPNESS, FIRST_BIAS = 5.0, -1.5  # from a cosine to a logit
+MOST_DRAWS = 16  # for each unlinked pair; two types may be linked in every possible way
+
+
+@dataclass
+class Unlinked:
+    """Draws pairs that are not among `linked`."""
+
+    node_type: Array
+    linked: Array  # sorted keys
+
+    @cached_property
+    def _by_type(self) -> tuple[Array, Array, Array]:
+        counts = np.bincount(self.node_type)
+        return np.argsort(self.node_type, kind="stable"), counts.cumsum() - counts, counts
+
+    def like(self, pairs: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """One for each of these, and a mask of those for which one was found."""
+        (nodes, starts, counts), types = self._by_type, self.node_type[pairs]
+        drawn, lacking = pairs.copy(), np.ones(len(pairs), bool)
+        for _ in range(MOST_DRAWS):
+            wanted = types[lacking]
+            drawn[lacking] = tried = nodes[starts[wanted] + random.integers(counts[wanted])]
+            keys = pair_keys(tried)
+            nearest = self.linked[self.linked.searchsorted(keys).clip(max=len(self.linked) - 1)]
+            lacking[lacking] = (nearest == keys) | (tried[:, 0] == tried[:, 1])
+            if not lacking.any():
+                break
+        return drawn, ~lacking
+
+
+class _Head(nn.Module):
+    """A cosine. With a dot product, the network learns its training links by heart."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, width)
+        self.bias = nn.Parameter(torch.tensor([FIRST_BIAS]))
+        nn.init.eye_(self.project.weight)
+        nn.init.zeros_(self.project.bias)
+
+    def forward(self, z: Tensor, sizes: Tensor) -> Tensor:
+        z = normalize(self.project(z), dim=1)
+        return SHARPNESS * (z[0::2] * z[1::2]).sum(1) + self.bias
+
+
+@dataclass
+class LinkPrediction(Supervised):
+    metric = "auc"
+    unlinked: Unlinked  # which knows of the training links alone
+
+    def head(self, settings: NetworkSettings) -> nn.Module:
+        return _Head(settings.width)
+
+    def drawn(self, rows: Array, random: np.random.Generator) -> tuple[Sets, Array]:
+        linked = self.sets.nodes.reshape(-1, 2)[rows]
+        unlinked, is_found = self.unlinked.like(linked, random)
+        pairs = np.concatenate([linked, unlinked[is_found]])
+        return Sets.of_rows(pairs), (np.arange(len(pairs)) < len(linked)).astype(np.int8)
+
+    def error(self, output: Tensor, answer: Tensor) -> Tensor:
+        return binary_cross_entropy_with_logits(output, answer.to(output.dtype))
+
+    def measures(self, output: Array, answer: Array) -> dict[str, float]:
+        return {
+            "auc": float(roc_auc_score(answer, output)),
+            "average_precision": float(average_precision_score(answer, output)),
+        }
+
+    def columns(self, output: Array) -> dict[str, Any]:
+        return {"score": expit(output), "label": self.answer > 0}
+
+
+def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+    """The examples are the links, an unlinked pair for each held-out one, and the user's pairs."""
+    edges = edge_pairs(graph)
+    dealt, types = deal(graph, edges, graph.edges.types.codes, settings), graph.node_types.codes
+    keys, first = np.unique(pair_keys(edges), return_index=True)
+    links, split, fold = edges[first], dealt.split[first], dealt.fold[first]
+    random = np.random.default_rng(derive_key(settings.seed, UNLINKED_STREAM))
+    unlinked, is_found = Unlinked(types, keys).like(links[split != TRAIN], random)
+    held_split = split[split != TRAIN]
+    if set(held_split[is_found]) != set(held_split):
+        raise InputError("Nearly every pair is linked, so there are none to tell links from.")
+    asked = find_pairs(graph, given.pairs) if given.pairs is not None else links[:0]
+
+    pairs = np.concatenate([links, unlinked[is_found], asked])
+    task = LinkPrediction(
+        np.ones(len(graph), bool),
+        Sets.of_rows(pairs),
+        np.isin(pair_keys(pairs), keys).astype(np.int8),
+        np.concatenate([split, held_split[is_found], np.full(len(asked), UNUSED)]),
+        np.pad(fold, (0, len(pairs) - len(links)), constant_values=-1),
+        Unlinked(types, keys[split == TRAIN]),
+    )
+    whole, *folds = (graph.without(np.zeros(len(graph), bool), ~shown) for shown in dealt.shown())
+    marks = Marks(Sets.of_rows(np.arange(len(graph))[:, None]), graph.node_types, "node type")
+    return Posed(task, whole, pair_identity(graph, pairs), marks, folds)

@@ -1,0 +1,39 @@
+"""Node classification."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from musigain.graph import Graph, Types
+from musigain.readers.annotations import values_by_node
+from musigain.settings import NetworkSettings, Settings
+from musigain.tasks.classes import Classification, read_classes
+from musigain.tasks.supervised import Given, Marks, Posed, Sets, check_splits, node_splits
+
+
+class _Head(nn.Linear):
+    def forward(self, z: Tensor, sizes: Tensor | None = None) -> Tensor:
+        return super().forward(z)
+
+
+class NodeClassification(Classification):
+    metric = "accuracy"
+
+    def head(self, settings: NetworkSettings) -> nn.Module:
+        return _Head(settings.width, len(self.classes))
+
+
+def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+    labels = given.needed_labels("id and label")
+    names, codes = read_classes(labels, "label", "class")
+    values = np.where(codes < 0, np.nan, codes)[:, None]
+    answer = np.nan_to_num(values_by_node(graph, labels, values, given.target)[:, 0], nan=-1)
+    nodes = graph.of_types(given.target or graph.node_types.take(answer >= 0).names)
+    answer = answer.astype(np.int32)
+    split = node_splits(graph, given, "id", nodes[answer[nodes] >= 0], answer, settings)[nodes]
+    check_splits(split, "labelled nodes")
+
+    is_target, sets, answer = np.ones(len(graph), bool), Sets.of_rows(nodes[:, None]), answer[nodes]
+    task = NodeClassification(is_target, sets, answer, split, None, names, np.ones(len(names)))
+    known = np.flatnonzero(answer >= 0)
+    marks = Marks(sets.take(known), Types(names, answer[known]), "class")
+    return Posed(task, graph, graph.identify(nodes), marks)

@@ -1,0 +1,206 @@
+"""What the four tasks share. An example is a set of nodes: one, a pair, or a whole graph."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor, nn
+
+from musigain.blocks import as_tensor, entries_of
+from musigain.errors import InputError, unknown
+from musigain.graph import Graph, Types
+from musigain.nn.encoder import Sizes
+from musigain.nn.network import Predictor
+from musigain.readers.annotations import values_by_node
+from musigain.readers.sheet import Sheet
+from musigain.settings import NetworkSettings, Settings, TrainingSettings
+from musigain.training.problem import Examples, Task
+from musigain.training.splits import TEST, TRAIN, VALIDATION, stratify
+from musigain.training.team import Team
+from musigain_labels.compiled import Array
+
+UNUSED = -1  # the split of an example that is only to be predicted
+EXAMPLES_AT_ONCE = 1 << 14
+FOLDS = 5
+SPLIT_NAMES = {"train": TRAIN, "val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION}
+SPLIT_NAMES |= {"test": TEST, "none": UNUSED}
+
+
+class Sets(NamedTuple):
+    """Example i is `nodes[indptr[i]:indptr[i + 1]]`."""
+
+    indptr: Array
+    nodes: Array
+
+    @classmethod
+    def of_rows(cls, nodes: Array) -> "Sets":
+        return cls(np.arange(len(nodes) + 1) * nodes.shape[1], nodes.ravel())
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.indptr)
+
+    def take(self, rows: Array) -> "Sets":
+        indptr, entries = entries_of(self.indptr, rows)
+        return Sets(indptr, self.nodes[entries])
+
+    def means(self, by_node: Array) -> Array:
+        return np.add.reduceat(by_node[self.nodes], self.indptr[:-1]) / self.sizes[:, None]
+
+
+class Step(NamedTuple):
+    seeds: int  # over all workers
+    places: Tensor  # of the examples' nodes among the seeds
+    sizes: Tensor
+    answer: Tensor
+
+
+@dataclass
+class Supervised(Task[Predictor]):
+    metric: ClassVar[str]  # the measure that chooses the epoch
+
+    is_target: Array
+    sets: Sets
+    answer: Array
+    split: Array
+    fold: Array | None  # for each example, where the graph would give its answer away
+
+    @abstractmethod
+    def head(self, settings: NetworkSettings) -> nn.Module:
+        """It takes the embeddings of some examples' nodes, one example after another, and their sizes."""
+
+    @abstractmethod
+    def error(self, output: Tensor, answer: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def measures(self, output: Array, answer: Array) -> dict[str, float]: ...
+
+    @abstractmethod
+    def columns(self, output: Array) -> dict[str, Any]:
+        """Every example's prediction and label, for the table of results."""
+
+    def drawn(self, rows: Array, random: np.random.Generator) -> tuple[Sets, Array]:
+        return self.sets.take(rows), self.answer[rows]
+
+    def of(self, split: int) -> Array:
+        return np.flatnonzero(self.split == split)
+
+    def network(self, settings: NetworkSettings, sizes: Sizes) -> Predictor:
+        network = Predictor(settings, sizes)
+        network.head = self.head(settings)
+        return network
+
+    def shuffle(self, settings: TrainingSettings, random: np.random.Generator) -> list[Array]:
+        rows = random.permutation(self.of(TRAIN))
+        folds = [rows] if self.fold is None else [rows[self.fold[rows] == k] for k in range(FOLDS)]
+        batches = [b for f in folds for b in np.array_split(f, -(-len(f) // settings.batch))]
+        return [batches[place] for place in random.permutation(len(batches))]
+
+    def examples(
+        self,
+        rows: Array,
+        part: Array,
+        random: np.random.Generator,
+        team: Team,
+        device: torch.device,
+    ) -> Examples:
+        sets, answer = self.drawn(rows, random)
+        seeds, places = np.unique(sets.nodes, return_inverse=True)
+        step = Step(len(seeds), *(as_tensor(a, device) for a in (places, sets.sizes, answer)))
+        mine, fold = team.share(seeds), None if self.fold is None else int(self.fold[rows[0]])
+        return Examples(mine, np.ones(len(mine), bool), step, fold)
+
+    def loss(
+        self,
+        network: Predictor,
+        scores: Tensor,
+        h: Tensor,
+        truth: Step,
+        team: Team,
+        settings: TrainingSettings,
+    ) -> Tensor:
+        embeddings = team.join(scores, truth.seeds).index_select(0, truth.places)
+        return self.error(network.head(embeddings, truth.sizes), truth.answer)
+
+    def judge(self, network: Predictor, scores: Tensor) -> tuple[float, Array]:
+        rows = self.of(VALIDATION)
+        output = self.predict(network, scores, rows)
+        if not np.isfinite(output).all():
+            return np.nan, np.empty(0)
+        value = self.measures(output, self.answer[rows])[self.metric]
+        return (value if self.metric == "mae" else 1 - value), np.empty(0)
+
+    @torch.no_grad()
+    def predict(self, network: Predictor, embeddings: Tensor, rows: Array) -> Array:
+        outputs, device = [], embeddings.device
+        for some in np.split(rows, range(EXAMPLES_AT_ONCE, len(rows), EXAMPLES_AT_ONCE)):
+            sets = self.sets.take(some)
+            nodes, sizes = as_tensor(sets.nodes, device), as_tensor(sets.sizes, device)
+            outputs.append(network.head(embeddings.index_select(0, nodes), sizes).cpu().numpy())
+        return np.concatenate(outputs)
+
+
+class Given(NamedTuple):
+    """What the user brings beside the graph."""
+
+    labels: Sheet | None
+    target: tuple[str, ...]
+    pairs: Sheet | None
+    values: tuple[str, ...]
+
+    def needed_labels(self, columns: str) -> Sheet:
+        if self.labels is None:
+            raise InputError(f"This task needs labels (--labels): a table of {columns}.")
+        return self.labels
+
+
+class Marks(NamedTuple):
+    """What a t-SNE plot may show: a point for each of these sets, coloured by a class or a number."""
+
+    sets: Sets
+    kinds: Types | Array
+    label: str
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A task, and the graph that its network is allowed to see."""
+
+    task: Supervised
+    graph: Graph
+    identity: dict[str, Any]  # the columns that open each example's row
+    marks: Marks
+    folds: Sequence[Graph] = ()
+    member_of: Array | None = None  # each node's graph, where there are many
+
+
+def check_splits(split: Array, what: str) -> None:
+    train, validation = np.sum(split == TRAIN), np.sum(split == VALIDATION)
+    if train < FOLDS or validation < 2:
+        raise InputError(
+            f"Training needs at least {FOLDS} {what} to train on and 2 to validate, but the split "
+            f"leaves {train} and {validation}."
+        )
+
+
+def node_splits(
+    graph: Graph, given: Given, id_column: str, labelled: Array, label: Array, settings: Settings
+) -> Array:
+    """By node: as the labels' `split` column has them, or else drawn. `label` is by node too."""
+    split, labels = np.full(len(graph), UNUSED, np.int8), given.labels
+    if labels is None or not labels.find("split"):
+        alike = np.zeros(len(labelled), np.int32)
+        split[labelled] = stratify(label[labelled], alike, graph.id_hash[labelled], settings)
+        return split
+    named = pc.utf8_lower(labels.text("split")).fill_null("none")
+    known = np.asarray(pc.index_in(named, pa.array(list(SPLIT_NAMES))).fill_null(-1))
+    for row in np.flatnonzero(known < 0)[:1]:
+        raise unknown("split", named[row].as_py(), SPLIT_NAMES, f" ({labels.at(row)})")
+    codes = np.array(list(SPLIT_NAMES.values()), float)[known, None]
+    split[labelled] = values_by_node(graph, labels, codes, given.target, id_column)[labelled, 0]
+    return split
