@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/installed
 CONDA ?= .conda
 SOURCE := PYTHONPATH=.:labels
 
-.PHONY: install demo test lint format test-extensions test-triton gpu clean-cache
+.PHONY: install demo test lint format test-extensions test-triton check-wheel check-git gpu
 
 install: $(INSTALLED)
 
@@ -44,6 +44,9 @@ $(CONDA):
 		python=3.11 'pyg-lib=0.4.0=cpu*' 'pytorch=2.7.1=cpu*' pytorch_geometric pytorch_sparse \
 		numba pyarrow pytest safetensors scipy
 
+check-wheel check-git:
+	PYTHON=$(PYTHON) .ci/check-install $(@:check-%=%)
+
 # Uses $(PYTHON) as it is, which needs torch with CUDA, Triton, PyG, Numba, pyarrow, safetensors, pytest.
 gpu:
 	$(SOURCE) $(PYTHON) -m benchmarks.gpu
@@ -51,6 +54,3 @@ gpu:
 format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
-
-clean-cache:
-	find musigain labels -name '*.nb[ic]' -delete

@@ -109,10 +109,8 @@ def layer(load, graphs=GRAPHS):
         torch.compiler.reset()
         x = leaf(sources, width), leaf(len(indptr) - 1, width)
         x = (x[0],) * 2 if sources == len(x[1]) else x
-        edges, upstream = (
-            torch.stack([indices, torch.repeat_interleave(indptr.diff())]),
-            torch.randn_like(x[1]),
-        )
+        edges = torch.stack([indices, torch.repeat_interleave(indptr.diff())])
+        upstream = torch.randn_like(x[1])
         runs = {
             conv: both_ways(partial(conv, x, edges), [*x, *conv.parameters()], upstream)
             for conv in (ours, eager, torch.compile(eager, dynamic=False))
@@ -131,11 +129,9 @@ def layer(load, graphs=GRAPHS):
 def bandwidth(load, graph="jazz", width=256):
     """Bytes that each kernel must move, with every gathered row counted, against a plain copy."""
     _, nodes, indptr, indices = next(cases(load, [graph]))
-    x, other, theta = (
-        leaf(nodes, width),
-        leaf(nodes, width),
-        torch.rand(nodes, 7, device=DEVICE) * 2 - 1,
-    )
+    x = leaf(nodes, width)
+    other = leaf(nodes, width)
+    theta = torch.rand(nodes, 7, device=DEVICE) * 2 - 1
     by_head = [tensor.view(nodes, 8, -1) for tensor in (x, other)]
     att, tokens, aim = leaf(8, width // 8), leaf(nodes // 2, 16, 32), leaf(nodes // 2, 16, 3, 4, 4)
     rows = 4 * width  # bytes

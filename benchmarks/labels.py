@@ -90,10 +90,8 @@ def agreement(load, seeds=3):
     for name in SMALL + LARGE:
         graph = load(name)
         exact_labels = efficiency_labels(graph.adjacency, "all")
-        truth, is_sampled = (
-            exact_labels.label,
-            len(reduce_graph(graph.adjacency).mass) > EXACT_UP_TO,
-        )
+        truth = exact_labels.label
+        is_sampled = len(reduce_graph(graph.adjacency).mass) > EXACT_UP_TO
         held = [efficiency_labels(graph.adjacency, 1024, seed=seed) for seed in range(seeds)]
         for type_ in (type_ for type_, count in graph.node_types.counts().items() if count >= 1000):
             nodes = graph.of_types(type_)

@@ -89,10 +89,8 @@ def routes(load, plot="docs/routes.svg"):
 
     The truth is 4,096 independent sources. Reading is left out of both routes.
     """
-    table, figure = (
-        Table("graph", "route", "seconds", "top-5% accuracy"),
-        Figure((8, 3), layout="constrained"),
-    )
+    table = Table("graph", "route", "seconds", "top-5% accuracy")
+    figure = Figure((8, 3), layout="constrained")
     tasks = {"classical": "relation", "spotify-playlists": "artist"}
     for axes, (name, type_) in zip(figure.subplots(1, 2, sharey=True), tasks.items(), strict=True):
         graph = load(name)
@@ -152,10 +150,8 @@ def twenty_nights(load, name="spotify-tracks", type_="artist"):
             for id_ in before ^ after
         }
 
-    real, table = (
-        crossings(exact),
-        Table("ranked by", "confirmed by", "reported", "share real", "real ones missed", "of"),
-    )
+    real = crossings(exact)
+    table = Table("ranked by", "confirmed by", "reported", "share real", "real ones missed", "of")
     for route, results in ranked.items():
         nights = [
             Night(

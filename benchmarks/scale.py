@@ -53,10 +53,8 @@ def default_run():
 
 
 def whole_job(_):
-    metrics, table = (
-        json.loads((default_run() / "metrics.json").read_text()),
-        Table("stage", "seconds", "peak MB"),
-    )
+    metrics = json.loads((default_run() / "metrics.json").read_text())
+    table = Table("stage", "seconds", "peak MB")
     for name, stage in metrics["stages"].items():
         table.add(name, stage["seconds"], stage["peak_mb"])
     table.add("**all**", sum(table.columns["seconds"]), max(table.columns["peak MB"]))
@@ -156,10 +154,8 @@ class Weighing(Inline):
 
 
 def partitions(_):
-    graph, table = (
-        musigain.read_graph(catalogue()),
-        Table("partitions", "a task's peak (MB)", "share"),
-    )
+    graph = musigain.read_graph(catalogue())
+    table = Table("partitions", "a task's peak (MB)", "share")
     model = musigain.load_model(default_run())
     encoded = model.space.encode(graph, model.space.survey(graph, Runtime()))
     for parts in (2, 8):

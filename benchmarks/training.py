@@ -74,10 +74,8 @@ def _learner(kind, width, layers):
 
 def _our_epoch(graph, seeds, x, layers, fanout):
     convs, learn = _learner(GATv2Conv, x.shape[1], layers)
-    sampler, random = (
-        Sampler(with_self_loops(graph), fanout, NetworkSettings(layers=layers)),
-        np.random.default_rng(0),
-    )
+    sampler = Sampler(with_self_loops(graph), fanout, NetworkSettings(layers=layers))
+    random = np.random.default_rng(0)
 
     def draw(_, batch):
         nodes, blocks = sampler(batch, np.uint64(random.integers(2**63)), DEVICE)
@@ -112,10 +110,8 @@ def _pyg_epochs(graph, seeds, x, layers, fanout):
         for batch in loader:
             h = batch.x
             for hops, conv in zip(range(layers, 0, -1), convs, strict=True):
-                rows, used = (
-                    sum(batch.num_sampled_nodes[:hops]),
-                    sum(batch.num_sampled_edges[:hops]),
-                )
+                rows = sum(batch.num_sampled_nodes[:hops])
+                used = sum(batch.num_sampled_edges[:hops])
                 h = conv((h, h[:rows]), batch.edge_index[:, :used]).relu_()
             learn(h)
 
@@ -145,10 +141,8 @@ class PygLayer(nn.Module):
 
 
 def epoch_of(problem, network):
-    batches, optimiser = (
-        Batches(problem, Team(), DEVICE),
-        new_optimiser(network, problem.settings.training),
-    )
+    batches = Batches(problem, Team(), DEVICE)
+    optimiser = new_optimiser(network, problem.settings.training)
     steps = [range(batches.steps_per_epoch)]
 
     def epoch():
@@ -192,10 +186,8 @@ def shares(load, name="spotify-tracks"):
         network = new_network(problem)
         parts = {network.lst: "LST"} | {layer.conv.gatv2: "GATv2" for layer in network.layers}
         parts |= {layer.digraf: "DiGRAF" for layer in network.layers}
-        batch, optimiser = (
-            Batches(problem, Team(), DEVICE).at(0),
-            new_optimiser(network, problem.settings.training),
-        )
+        batch = Batches(problem, Team(), DEVICE).at(0)
+        optimiser = new_optimiser(network, problem.settings.training)
 
         def step(network=network, optimiser=optimiser, batch=batch, problem=problem):
             take_step(network, network, optimiser, batch, Team(), problem)
@@ -271,10 +263,8 @@ def skipping(load, tasks=(("spotify-tracks", "artist"), ("lastfm-hetrec", "user"
 @torch.no_grad()
 def _timed_pass(network, problem):
     """Seconds in all, in layers 5-6, the share of their updates skipped, and seconds in 4-6."""
-    block, inputs = (
-        Block.of(problem.messages, DEVICE),
-        problem.inputs.to(DEVICE),
-    )
+    block = Block.of(problem.messages, DEVICE)
+    inputs = problem.inputs.to(DEVICE)
     marks, skipped = [time.perf_counter()], []
     state = network.embed(inputs, block.rows)
     for layer in range(6):

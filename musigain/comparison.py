@@ -96,12 +96,10 @@ class _Trials:
     def __init__(
         self, graph: Graph, targets: dict[int, Targets], settings: Settings, runtime: Runtime
     ) -> None:
-        self._graph, self._targets, self._settings, self._runtime = (
-            graph,
-            targets,
-            settings,
-            runtime,
-        )
+        self._graph = graph
+        self._targets = targets
+        self._settings = settings
+        self._runtime = runtime
         self._last: tuple[object, Preparation, Any] | None = None
         self._betweenness = lru_cache(1)(lambda: betweenness(graph, runtime))
 

@@ -45,10 +45,8 @@ def bridges_found(score: Array, label: Array, id_hash: Array, degree: Array) -> 
 
 def rank_error_by_degree(score: Array, label: Array, degree: Array) -> list[float | None]:
     """The mean distance between the two percentiles, from each of DEGREE_BINS up to the next."""
-    error, bins = (
-        np.abs(percentile(score) - percentile(label)),
-        np.digitize(degree, DEGREE_BINS[1:]),
-    )
+    error = np.abs(percentile(score) - percentile(label))
+    bins = np.digitize(degree, DEGREE_BINS[1:])
     return [float(error[bins == b].mean()) if b in bins else None for b in range(len(DEGREE_BINS))]
 
 

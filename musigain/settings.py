@@ -84,11 +84,12 @@ class LabelSettings(Section):
 
 
 FeatureGroup = Literal["paper", "columns", "structure", "probes"]
+ENOUGH_COLUMNS = 100
 
 
 @dataclass(frozen=True)
 class FeatureSettings(Section):
-    groups: str | tuple[str, ...] = get_args(FeatureGroup)
+    groups: str | tuple[str, ...] = get_args(FeatureGroup)  # or auto
     # Probes are the labels' own estimator, so more would buy accuracy without any learning.
     probes: int = within(64, 2, 64)
     landmarks: bool = True  # each probe's distance, which ties the model to its catalogue
@@ -98,10 +99,19 @@ class FeatureSettings(Section):
         super().__post_init__()
         if isinstance(self.groups, str):
             object.__setattr__(self, "groups", (self.groups,))
+        if self.groups == ("auto",):
+            return
         for group in set(self.groups) - set(get_args(FeatureGroup)):
             raise unknown("feature group", group, get_args(FeatureGroup))
         if not set(self.groups) - {"columns"}:
             raise InputError("groups must hold at least one of paper, structure and probes.")
+
+    def given(self, columns: int) -> Self:
+        """`auto` is every group, but where this many values of the nodes' own are enough."""
+        if self.groups != ("auto",):
+            return self
+        is_enough = columns >= ENOUGH_COLUMNS
+        return replace(self, groups=("paper", "columns") if is_enough else get_args(FeatureGroup))
 
 
 Convolution = Literal[
@@ -149,8 +159,11 @@ class NetworkSettings(Section):
             raise InputError(
                 f"{self.convolution} has two branches, so width must be a multiple of {2 * self.heads}."
             )
-        if self.is_tangnn and (not self.top_m or self.activation == "digraf"):
-            raise InputError("TANGNN needs a top_m of at least 1, and an activation but digraf.")
+        is_foreign = self.activation == "digraf" or self.dropout or self.pair_norm
+        if self.is_tangnn and (is_foreign or not self.top_m):
+            raise InputError(
+                "TANGNN needs a top_m of at least 1, and no digraf, dropout or pair_norm."
+            )
 
     @property
     def is_tangnn(self) -> bool:
@@ -252,6 +265,7 @@ PLAIN = {
     "skip_alpha": 0,
     "memory_slots": 0,
     "multi_scale": False,
+    "top_m": 0,
 }
 SCORES = PLAIN | {"convolution": "geni", "activation": "none", "residual": False, "head": ()}
 BASELINES: dict[str, dict[str, Any]] = {
@@ -298,7 +312,7 @@ ENCODERS: dict[str, dict[str, Any]] = {
 
 # What each of TANGNN's own tasks changes, whatever the encoder, so that all are trained alike.
 PREDICTION: dict[str, dict[str, Any]] = {
-    "features": {"groups": ("paper", "columns")},
+    "features": {"groups": "auto"},
     "network": {"width": 64, "layers": 2, "residual": False, "head": (64,)},
     "training": {"epochs": 15, "steps_per_epoch": 8, "batch": 512, "fanout": 10}
     | {"learning_rate": 3e-3, "weight_decay": 0},
@@ -312,6 +326,7 @@ TASKS: dict[str, dict[str, dict[str, Any]]] = {
         "training": {"steps_per_epoch": 16},
     },
     "graph-regression": {
+        "features": {"groups": ("paper", "columns")},
         "network": {"top_m_gain": 1},
         "training": {"epochs": 4, "steps_per_epoch": 256, "batch": 128, "learning_rate": 8e-3},
     },

@@ -18,10 +18,8 @@ def _node_groups() -> tuple[str, list[tuple[float, float, int]]]:
     """The CPUs, the GPUs and the most nodes of each kind, and how to speak of them."""
     config = state.get_cluster_config()  # only an autoscaler reports one
     if config and config.node_group_configs:
-        verb, groups = (
-            "can scale to",
-            [(g.resources, g.max_count) for g in config.node_group_configs],
-        )
+        verb = "can scale to"
+        groups = [(g.resources, g.max_count) for g in config.node_group_configs]
     else:
         verb, groups = "has", [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
     return verb, [

@@ -5,33 +5,20 @@ from typing import Annotated
 
 import typer
 
+from musigain import __version__
 from musigain.errors import InputError
 from musigain_jobs import remote
 from musigain_jobs.endings import command
 from musigain_jobs.flags import (
-    Address,
-    Catalogue,
-    Config,
-    Encoder,
-    Exclude,
-    Features,
-    Hide,
+    RANKING,
+    READING,
+    TASK,
+    WORKING,
     Json,
-    Labels,
-    Link,
-    Metric,
-    Node,
     Overwrite,
-    Preset,
-    Seed,
-    Set,
-    Sources,
-    Target,
-    Task,
-    Value,
-    Workers,
     job_of,
     option,
+    takes,
 )
 
 app = typer.Typer(
@@ -47,20 +34,15 @@ Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder that `resc
 
 
 @app.command()
+@takes(*READING)
 def inspect(
     context: typer.Context,
-    catalogue: Catalogue = None,
     save: Annotated[
         str | None, option("Write the proposed mapping to this job file.", "FILE")
     ] = None,
     as_json: Json = False,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
-    """Show what a catalogue holds: types, components, hubs, skipped rows. Propose a mapping."""
+    """Show what a catalogue holds. For a table of tracks, propose a mapping."""
     with command():
         from musigain_jobs import summaries
         from musigain_jobs.inspect import inspect_job
@@ -73,22 +55,10 @@ def inspect(
 
 
 @app.command()
+@takes(*RANKING)
 def label(
     context: typer.Context,
-    catalogue: Catalogue = None,
     out: Annotated[str | None, option("The Parquet file to write.", "FILE")] = None,
-    target: Target = None,
-    metric: Metric = None,
-    sources: Sources = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    hide: Hide = None,
-    workers: Workers = None,
-    address: Address = None,
-    seed: Seed = None,
-    config: Config = None,
-    assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Measure how much removing each node hurts the graph. Where this is affordable, it is best."""
@@ -101,31 +71,13 @@ def label(
 
 
 @app.command()
+@takes(*RANKING, "labels", "preset", "encoder", "start_from")
 def run(
     context: typer.Context,
-    catalogue: Catalogue = None,
     out: Annotated[str | None, option("The run's folder.", "RUN")] = None,
-    target: Target = None,
-    labels: Labels = None,
-    preset: Preset = None,
-    encoder: Encoder = None,
-    start_from: Annotated[
-        str | None, option("Go on from this model's weights and probes.", "RUN")
-    ] = None,
-    metric: Metric = None,
-    sources: Sources = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    hide: Hide = None,
-    workers: Workers = None,
-    address: Address = None,
-    seed: Seed = None,
-    config: Config = None,
-    assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Label a catalogue, train the network, and score every target."""
+    """Label a catalogue, train the network, and score it."""
     with command() as progress:
         from musigain_jobs import summaries
         from musigain_jobs.run import run_job
@@ -136,37 +88,15 @@ def run(
 
 
 @app.command()
+@takes(*RANKING, "model", "each", "keep", "snapshot")
 def rescore(
     context: typer.Context,
-    catalogue: Catalogue = None,
     out: Annotated[str | None, option("The store of nights.", "STORE")] = None,
-    model: Annotated[
-        str | None, option("Score with this model, instead of by fresh labels.", "RUN")
-    ] = None,
-    target: Target = None,
-    each: Annotated[
-        bool, typer.Option("--each", help="Every path is a catalogue, with a store under --out.")
-    ] = False,
-    keep: Annotated[int | None, option("Prune all but this many nights.", "N")] = None,
-    snapshot: Annotated[
-        bool, typer.Option("--snapshot", help="Also keep what scoring new nodes needs.")
-    ] = False,
-    metric: Metric = None,
-    sources: Sources = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    hide: Hide = None,
-    workers: Workers = None,
-    address: Address = None,
-    seed: Seed = None,
-    config: Config = None,
-    assignments: Set = None,
     force: Annotated[
         bool, typer.Option("--force", help="Publish even if much has vanished.")
     ] = False,
 ) -> None:
-    """Rank tonight's catalogue without training, say what moved, and publish it."""
+    """Rank tonight's catalogue, and publish what moved. It trains nothing."""
     with command() as progress:
         from musigain_jobs.rescore import note_bad_job, rescore_job
         from musigain_jobs.terminal import show
@@ -174,7 +104,7 @@ def rescore(
         try:
             job = job_of(context)
         except InputError as error:
-            note_bad_job(error, out, config)
+            note_bad_job(error, out, context.params["config"])
             raise
         status, summary = rescore_job(job, force, progress)
     show(summary)
@@ -216,7 +146,7 @@ def explain(
     node: Annotated[str, typer.Argument(metavar="NODE", help="An id or a name.")],
     as_json: Json = False,
 ) -> None:
-    """Show why a node ranks where it does: what its removal does, and what the model attends to."""
+    """Show why a node ranks where it does. It is removed, and the model is looked into."""
     with command() as progress:
         from musigain.storage import Location
         from musigain_jobs.explain import explain_job
@@ -228,37 +158,13 @@ def explain(
 
 
 @app.command()
+@takes(*RANKING, *TASK, "against", "seeds", "preset")
 def compare(
     context: typer.Context,
-    catalogue: Catalogue = None,
     out: Annotated[str | None, option("The folder for the tables and plots.", "DIR")] = None,
-    target: Target = None,
-    against: Annotated[
-        list[str] | None,
-        option(
-            "baselines (the default), ablations, a part of them, or one name. Repeatable.", "NAME"
-        ),
-    ] = None,
-    seeds: Annotated[int | None, option("How many seeds.  [default: 3]", "N")] = None,
-    task: Task = None,
-    labels: Labels = None,
-    features: Features = None,
-    value: Value = None,
-    preset: Preset = None,
-    metric: Metric = None,
-    sources: Sources = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    hide: Hide = None,
-    workers: Workers = None,
-    address: Address = None,
-    seed: Seed = None,
-    config: Config = None,
-    assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train rankers, or encoders on a --task, on the same labels, splits and budget."""
+    """Compare rankers, or encoders on a --task. All get the same labels, splits and budget."""
     with command() as progress:
         from musigain_jobs import summaries
         from musigain_jobs.compare import compare_job
@@ -268,28 +174,13 @@ def compare(
 
 
 @app.command()
+@takes(*WORKING, *TASK, "pairs", "encoder")
 def predict(
     context: typer.Context,
-    catalogue: Catalogue = None,
     out: Annotated[str | None, option("The folder for the predictions.", "DIR")] = None,
-    task: Task = None,
-    labels: Labels = None,
-    features: Features = None,
-    pairs: Annotated[str | None, option("Also score these rows of src and dst.", "FILE")] = None,
-    value: Value = None,
-    target: Target = None,
-    encoder: Encoder = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    workers: Workers = None,
-    address: Address = None,
-    seed: Seed = None,
-    config: Config = None,
-    assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train TANGNN to classify nodes or edges, predict links, or regress on whole graphs."""
+    """Predict classes, links or graphs' values with TANGNN."""
     with command() as progress:
         from musigain_jobs import summaries
         from musigain_jobs.predict import predict_job
@@ -300,21 +191,16 @@ def predict(
 
 
 @app.command()
+@takes(*READING)
 def export(
     context: typer.Context,
     results: Annotated[
         str, typer.Argument(metavar="RUN", help="A run, a store, or a file of labels or scores.")
     ],
     out: Annotated[str, option("The .graphml file to write.", "FILE")],
-    catalogue: Catalogue = None,
-    node: Node = None,
-    link: Link = None,
-    exclude: Exclude = None,
-    config: Config = None,
-    assignments: Set = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a catalogue with its labels or scores as GraphML, for Gephi. A run knows its catalogue."""
+    """Write a ranked graph as GraphML, for Gephi. A run knows its catalogue."""
     with command():
         from musigain.storage import Location
         from musigain_jobs.export import export_job
@@ -330,12 +216,28 @@ def generate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds every random choice.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Make up a catalogue with the counts of one of the paper's four graphs."""
+    """Make up a catalogue. It has the counts of one of the paper's four graphs."""
     with command():
         from musigain.storage import Location
         from musigain_jobs.generate import generate_job
 
         generate_job(name, Location.of(out), scale, seed, overwrite)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"musigain {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
 
 
 app.add_typer(remote.app)

@@ -11,7 +11,7 @@ from musigain.comparison import compare, summarise
 from musigain.errors import InputError
 from musigain.export import as_csv
 from musigain.graph import Graph, as_tuple
-from musigain.settings import TASK_ENCODER, Settings, preset_settings
+from musigain.settings import TASK_ENCODER, Settings
 from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal
 from musigain_jobs import stages
@@ -32,6 +32,7 @@ class Contest(NamedTuple):
     key: str
     run: Callable[[Runtime], pa.Table]
     plots: tuple[str, ...]
+    views: int = 1  # of the graph, each with its own features
 
 
 def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
@@ -40,14 +41,14 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         raise InputError(
             f"compare sets the encoder itself. Drop it, and pass --against {job.encoder}."
         )
-    graph, key, run, plots = _of_encoders(job, job.task) if job.task else _of_rankers(job)
+    graph, key, run, plots, views = _of_encoders(job, job.task) if job.task else _of_rankers(job)
     folder = ResultFolder(root, ("results.parquet", "summary.csv", "report.html", *plots))
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
             log.info("%s is up to date.", root)
             return (root / "results.parquet").read_parquet()
         journal = FolderJournal(folder.work / "journal")
-        memory = memory_needed(graph, job.part(Settings))
+        memory = memory_needed(graph, job.part(Settings), views)
         with stages.start(job.cluster, journal, memory, progress) as runtime:
             results = run(runtime)
         report, drawn = pages.compare_page(job, graph, results)
@@ -81,13 +82,13 @@ def _of_rankers(job: Job) -> Contest:
 
 
 def _of_encoders(job: Job, task: str) -> Contest:
-    from musigain.tasks.comparison import choose_encoders, compare_encoders
+    from musigain.tasks.comparison import choose_encoders, compare_encoders, encoder_settings
     from musigain.tasks.prediction import key_of, pose
     from musigain_jobs.predict import read_task
 
     against, seeds, options = choose_encoders(job.compare.against), job.compare.seeds, job.changes()
     for encoder in against:
-        preset_settings(job.preset, encoder, task).updated(options)
+        encoder_settings(encoder, task, options)
     (graph, given), settings = read_task(job, task), job.part(Settings)
     posed = pose(graph, task, given, settings)
     # Other seeds show other edges, so the whole graph is part of the key.
@@ -97,4 +98,4 @@ def _of_encoders(job: Job, task: str) -> Contest:
     def run(runtime: Runtime) -> pa.Table:
         return compare_encoders(graph, task, given.labels, against, runtime=runtime, **options)
 
-    return Contest(graph, key, run, ("accuracy.svg",))
+    return Contest(graph, key, run, ("accuracy.svg",), 1 + len(posed.folds))

@@ -84,6 +84,10 @@ class Job(Settings, ReadOptions):
         usual = preset_settings(self.preset, self.encoder, self.task)
         return _differences(asdict(self.part(Settings)), asdict(usual))
 
+    def refuse(self, what: str, *names: str) -> None:
+        for name in (name for name in names if getattr(self, name)):
+            raise InputError(f"{what} has no use for `{name}`. Leave it out.")
+
     def locations(self, name: str) -> list[Location]:
         if not (paths := as_tuple(getattr(self, name))):
             how = "as the first argument" if name == "catalogue" else f"with --{name}"

@@ -32,11 +32,7 @@ class Lesson:
     @classmethod
     def read(cls, job: Job, may_be_gone: Sequence[str] = ()) -> "Lesson":
         """Whatever is wrong with the input shows here, before any work."""
-        for name in ("task", "features_file", "pairs_file", "values"):
-            if getattr(job, name):
-                raise InputError(
-                    f"Ranking has no use for `{name}`, which is for `musigain predict`."
-                )
+        job.refuse("Ranking", "task", "features_file", "pairs_file", "values")
         graph = stages.read(job, may_be_gone)
         job = replace(job, hide=stages.still_there(graph, job.hide, may_be_gone))
         if not job.target:

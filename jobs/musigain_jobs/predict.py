@@ -46,7 +46,8 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
         journal = FolderJournal(folder.work / "journal")
         memory = memory_needed(graph, settings, 1 + len(posed.folds))
         with stages.start(job.cluster, journal, memory, progress) as runtime:
-            result = solve(posed, settings, runtime, fit_on(runtime.workers, folder, key))
+            fit = fit_on(runtime.workers, folder, key)
+            result = solve(posed, settings, runtime, fit, job.cluster.partitions)
         progress("Drawing the t-SNE plot", 0, 1)
         about = {"format_version": FORMAT_VERSION, "task": job.task, "encoder": job.encoder}
         metrics, tsne = about | result.metrics, result.tsne()
@@ -69,6 +70,7 @@ def read_task(job: Job, task: str) -> tuple[Graph, Given]:
     def sheet(name: str) -> Sheet | None:
         return read_sheet(job.location(name), job.text) if getattr(job, name) else None
 
+    job.refuse("A task", "hide", "start_from")
     sampler_class(job.training.sampler)
     labels, features, pairs = map(sheet, INPUTS)
     given, graph = gather(task, labels, job.target, pairs, job.values), stages.read(job)

@@ -53,19 +53,15 @@ class ByModel:
 
     def __init__(self, job: Job) -> None:
         stored = read_model_json(job.location("model"))[1]
-        self._origin, self.settings = (
-            Origin.from_json(stored["origin"]),
-            Settings().updated(stored["settings"]),
-        )
+        self._origin = Origin.from_json(stored["origin"])
+        self.settings = Settings().updated(stored["settings"])
         if job.labels not in (LabelSettings(), self.settings.labels):
             raise InputError(
                 "A model ranks by the labels that it learned. Drop --model, or the labels' options."
             )
-        self.model, self.census, self.left_out = (
-            stored["checksum"][:12],
-            self._origin.census,
-            self._origin.left_out,
-        )
+        self.model = stored["checksum"][:12]
+        self.census = self._origin.census
+        self.left_out = self._origin.left_out
         self.job, self.notes, nightly = _as_trained(job, self._origin), list[str](), job.nightly
         self.key = repr(
             (

@@ -33,7 +33,7 @@ def submit(
         bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
     ] = False,
 ) -> None:
-    """Check a command here, run it on a Ray cluster, and exit with its status."""
+    """Run a command on a Ray cluster. It is checked here first, and its exit status is ours."""
     with command():
         from musigain_jobs.shipping import pack
         from musigain_jobs.terminal import say

@@ -133,10 +133,8 @@ def _score(
     """The logits, and what each layer did."""
 
     def compute() -> dict[str, Array]:
-        layers, whole = (
-            list[dict[str, Any]](),
-            model.whole(prepared.encoded, nodes, prepared.problem.part),
-        )
+        layers = list[dict[str, Any]]()
+        whole = model.whole(prepared.encoded, nodes, prepared.problem.part)
         logits = model.logits(whole, runtime, watch_layers(model.space.node_types, layers))
         return {"logits": logits, "layers": pack_json(layers)}
 
@@ -154,10 +152,8 @@ def _accuracy(judge: Judge, prepared: Preparation, logits: Array) -> dict[str, A
     }
     for name, score in rankers.items():
         for row in judge(targets, score):
-            of_type, entry = (
-                accuracy.setdefault(row.pop("type"), {}),
-                {"nodes": row.pop("nodes"), "rankers": {}},
-            )
+            of_type = accuracy.setdefault(row.pop("type"), {})
+            entry = {"nodes": row.pop("nodes"), "rankers": {}}
             of_type.setdefault(row.pop("targets"), entry)["rankers"][name] = row
     return accuracy
 

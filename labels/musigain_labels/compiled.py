@@ -1,11 +1,19 @@
-"""The Numba settings that every label kernel shares."""
+"""The Numba settings that every kernel shares."""
 
+import inspect
+import logging
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import numpy.typing as npt
+
+log = logging.getLogger(__name__)
 
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,8 +28,43 @@ def kernel(function: Function) -> Function:
 
     Reference counting is off: on the many small steps of a search it costs more than the steps.
     """
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
-    return cast(Function, compile_(function))
+    return cached(function, error_model="numpy", forceinline=True, _nrt=False)
+
+
+def cached(function: Function, **options: Any) -> Function:
+    """Numba keeps the result beside the source or, if that is read-only, in the user's cache."""
+    compiled = numba.njit(nogil=True, **options)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        _say_uncached()
+    else:
+        # Numba watches only a kernel's own file, so an upgrade could leave old steps inlined in it.
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, _imported(function.__module__)
+    return cast(Function, compiled)
+
+
+@cache
+def _imported(module: str) -> int:
+    """A checksum of what a module's kernels may inline: constants, steps, and those steps' own."""
+    found: list[object] = []
+    for name, value in vars(sys.modules[module]).items():
+        home = getattr(value, "__module__", None) or ""
+        if isinstance(value, int | float):
+            found.append((name, value))
+        elif home.startswith("musigain") and home != module:
+            source = Path(inspect.getfile(sys.modules[home])).read_bytes()
+            found.append((zlib.crc32(source), _imported(home)))
+    return zlib.crc32(repr(found).encode())
+
+
+@cache
+def _say_uncached() -> None:
+    log.warning(
+        "Neither the installation nor the home folder can be written, so every run compiles its "
+        "kernels anew. Set NUMBA_CACHE_DIR to a folder that lasts."
+    )
 
 
 def frozen(array: Array) -> Array:

@@ -18,13 +18,8 @@ def cut_off(graph: Adjacency) -> Array:
 @kernel
 def _measure_pieces(graph: Adjacency, parted: Array, largest: Array, scratch: Array) -> None:
     """Hopcroft and Tarjan's search: the total and the largest of the subtrees that a node parts."""
-    entered, low, size, parent, next_edge = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-    )
+    entered, low, size = scratch[0], scratch[1], scratch[2]
+    parent, next_edge = scratch[3], scratch[4]
     clock = 0
     for root in range(len(parted)):
         if entered[root]:

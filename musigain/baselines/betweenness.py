@@ -14,10 +14,8 @@ EXACT_UP_TO, SAMPLE, BLOCK = 30_000, 4096, 128  # nodes
 def betweenness(graph: Graph, runtime: Runtime) -> Array:
     sources = np.argsort(graph.id_hash)[: len(graph) if len(graph) <= EXACT_UP_TO else SAMPLE]
     blocks = np.split(sources, range(BLOCK, len(sources), BLOCK))
-    key, shared = (
-        fingerprint("betweenness", graph.fingerprint),
-        runtime.workers.put(graph.adjacency),
-    )
+    key = fingerprint("betweenness", graph.fingerprint)
+    shared = runtime.workers.put(graph.adjacency)
     total = Tally("Betweenness", key, _block, shared, blocks, runtime).advance(len(blocks))
     return total * len(graph) / len(sources) / 2
 

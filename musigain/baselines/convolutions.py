@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
-from torch.nn.functional import elu, leaky_relu
+from torch.nn.functional import elu, leaky_relu, pad
 from torch_geometric.nn.models.sgformer import SGModule
 from torch_geometric.utils import scatter, softmax
 
@@ -175,7 +175,18 @@ class SgFormer(nn.Module):
         local = self.conv(sources[:, : self.reads], _edges(block)[0])[: len(h)].relu()
         if self.attention is None:
             return torch.cat([local, h[:, self.half_width :]], 1)
-        return torch.cat([local, self.attention(h, inputs.graph.unique(return_inverse=True)[1])], 1)
+        return torch.cat([local, self._attend(self.attention, h, inputs.graph)], 1)
+
+    def _attend(self, attention: nn.Module, h: Tensor, graph: Tensor) -> Tensor:
+        """PyG pads graphs to one size, and attends to the padding, so each size goes by itself."""
+        # A graph of one stand-in node gives a worker without nodes its gradients too.
+        h, graph = pad(h, (0, 0, 0, 1)), pad(graph, (0, 1), value=-1)
+        _, graph, sizes = graph.unique(return_inverse=True, return_counts=True)
+        out = h.new_empty(len(h), self.half_width)
+        for size in sizes.unique():
+            rows = (sizes[graph] == size).nonzero().flatten()
+            out[rows] = attention(h[rows], graph[rows].unique(return_inverse=True)[1]).to(h.dtype)
+        return out[:-1]
 
 
 CONVOLUTIONS: dict[str, Callable[[NetworkSettings, int, int], nn.Module]] = {

@@ -47,6 +47,7 @@ class FeatureSpace:
 
     @classmethod
     def unfitted(cls, graph: Graph, settings: FeatureSettings, seed: int) -> "FeatureSpace":
+        settings = settings.given(sum(values.shape[1] for values in graph.features.values()))
         columns = graph.features if "columns" in settings.groups else {}
         widths = {name: values.shape[1] for name, values in columns.items()}
         return cls(

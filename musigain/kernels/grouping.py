@@ -15,10 +15,8 @@ def group_by(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     if keys.device.type != "cpu":
         ordered, order = keys.sort(stable=True)
         return torch.searchsorted(ordered, torch.arange(groups + 1, device=keys.device)), order
-    indptr, order = (
-        torch.zeros(groups + 2, dtype=torch.int64),
-        torch.empty(len(keys), dtype=torch.int64),
-    )
+    indptr = torch.zeros(groups + 2, dtype=torch.int64)
+    order = torch.empty(len(keys), dtype=torch.int64)
     _counting_sort(keys.long().contiguous().numpy(), indptr.numpy(), order.numpy())
     return indptr.resize_(groups + 1), order
 

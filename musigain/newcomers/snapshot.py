@@ -141,10 +141,8 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
             embeddings[whole.order] = np.concatenate(parts)
             _save(folder / f"embeddings-{done}.npy", embeddings)
 
-    logits, types = (
-        model.logits(whole, runtime, Watch(_compact, keep)),
-        graph.node_types.take(nodes),
-    )
+    logits = model.logits(whole, runtime, Watch(_compact, keep))
+    types = graph.node_types.take(nodes)
     by_hash = np.argsort(graph.id_hash)
     arrays = graph.adjacency._asdict() | {
         "id_hashes": graph.id_hash[by_hash],

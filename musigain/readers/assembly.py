@@ -16,6 +16,7 @@ from musigain_labels.compiled import Array
 
 DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE = "node", "link"
 MERGED_NODES = "repeated nodes merged"
+MOST_ROWS = 2**31 - 1  # nodes are numbered in int32, and half-edges in uint32
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
@@ -42,6 +43,8 @@ class EdgeRows:
 
 def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Counter[str]) -> Graph:
     """Without `nodes`, every end of an edge is a node."""
+    if (rows := max(sum(map(len, parts)) for parts in (nodes, edges))) > MOST_ROWS:
+        raise InputError(f"A list of nodes or edges has {rows:,} rows. The limit is {MOST_ROWS:,}.")
     # Each distinct id is trimmed, sorted and looked up once, however many edges it has.
     ends, codes = encode([part.src for part in edges] + [part.dst for part in edges])
     codes = codes.reshape(2, -1)

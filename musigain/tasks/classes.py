@@ -1,5 +1,6 @@
 """What classifying nodes and classifying edges share."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,10 @@ from musigain.readers.sheet import Sheet
 from musigain.tasks.supervised import Supervised
 from musigain_labels.compiled import Array
 
+log = logging.getLogger(__name__)
+
 MOST_CLASSES = 10_000
+MISSING = {"NA", "N/A", "nan", "NaN", "null", "NULL", "None", "-1"}
 
 
 @dataclass
@@ -47,6 +51,10 @@ class Classification(Supervised):
 def read_classes(labels: Sheet, *headers: str) -> Types:
     """Each row's class, from the first of these columns, or −1 where it is blank."""
     names, codes = sorted_distinct(labels.text(labels.find(*headers) or headers[0]))
+    for name in MISSING.intersection(names.to_pylist()):
+        log.warning(
+            "%s has the class %r. To give no label, leave the cell blank.", labels.source, name
+        )
     return checked(Types(tuple(names.to_pylist()), codes), labels.source)
 
 

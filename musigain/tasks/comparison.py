@@ -27,6 +27,13 @@ def choose_encoders(names: Names) -> tuple[str, ...]:
     return as_tuple([one for name in as_tuple(names) for one in GROUPS.get(name, (name,))])
 
 
+def encoder_settings(encoder: str, task: str, options: dict[str, Any]) -> Settings:
+    """A sweep of m must not give the baselines a Top-m branch."""
+    usual = preset_settings("default", encoder, task)
+    settings = usual.updated(options)
+    return settings if usual.network.top_m else settings.updated({"network": {"top_m": 0}})
+
+
 def compare_encoders(
     graph: Graph,
     task: str,
@@ -43,7 +50,7 @@ def compare_encoders(
     runtime, names = runtime or Runtime(), choose_encoders(against)
     if seeds < 1 or not names:
         raise InputError("A comparison needs at least one seed and one encoder.")
-    settings = {name: preset_settings("default", name, task).updated(options) for name in names}
+    settings = {name: encoder_settings(name, task, options) for name in names}
     given, first, rows = gather(task, labels, target, None, values), settings[names[0]], []
     for seed in range(first.seed, first.seed + seeds):
         posed = pose(graph, task, given, first.updated({"seed": seed}))

@@ -13,7 +13,7 @@ from musigain.readers.assembly import distinct_edges
 from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.classes import Classification, checked, read_classes
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets
+from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets, given_splits
 from musigain.training.splits import TRAIN
 from musigain_labels.compiled import Array
 
@@ -41,9 +41,11 @@ class EdgeClassification(Classification):
 
 def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     """Without labels, an edge's class is its type. Labels go from `src` to `dst`."""
-    pairs, (names, answer) = _examples(graph, given)
+    pairs, (names, answer), splits = _examples(graph, given)
     known = np.flatnonzero(answer >= 0)
-    dealt = deal(graph, pairs[known], answer[known], settings)
+    dealt = deal(
+        graph, pairs[known], answer[known], settings, None if splits is None else splits[known]
+    )
     split, fold = np.full((2, len(pairs)), UNUSED, np.int8)
     split[known], fold[known] = dealt
 
@@ -64,13 +66,20 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     return Posed(task, whole, pair_identity(graph, pairs), marks, folds)
 
 
-def _examples(graph: Graph, given: Given) -> tuple[Array, Types]:
-    """The labelled pairs, in an order that their rows' cannot change, and then the other edges."""
-    edges = edge_pairs(graph)
+def _examples(graph: Graph, given: Given) -> tuple[Array, Types, Array | None]:
+    """The listed pairs, in an order that their rows' cannot change, with any splits that they have.
+
+    The other edges follow both ways round, since the graph keeps no directions.
+    """
+    edges, splits = edge_pairs(graph), given_splits(given.labels)
     if given.labels is None:
-        return edges, checked(graph.edges.types, "the types of the edges")
+        return edges, checked(graph.edges.types, "the types of the edges"), None
     names, codes = read_classes(given.labels, "label", "class", "type")
-    listed = np.unique(np.column_stack([find_pairs(graph, given.labels), codes]), axis=0)
-    others = np.unique(edges[~np.isin(pair_keys(edges), pair_keys(listed[:, :2]))], axis=0)
-    answer = np.append(listed[:, 2], np.full(len(others), -1))
-    return np.concatenate([listed[:, :2], others], dtype=np.int32), Types(names, answer)
+    columns = find_pairs(graph, given.labels), codes, codes if splits is None else splits
+    listed = np.unique(np.column_stack(columns), axis=0)
+    others = edges[~np.isin(pair_keys(edges), pair_keys(listed[:, :2]))]
+    others = np.unique(np.concatenate([others, others[:, ::-1]]), axis=0)
+    rows = np.concatenate(
+        [listed, np.pad(others, ((0, 0), (0, 2)), constant_values=-1)], dtype="i4"
+    )
+    return rows[:, :2], Types(names, rows[:, 2]), None if splits is None else rows[:, 3]

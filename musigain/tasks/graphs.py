@@ -56,6 +56,10 @@ class GraphRegression(Supervised):
     def error(self, output: Tensor, answer: Tensor) -> Tensor:
         return (output - answer)[answer.isfinite()].abs().mean()
 
+    def validation_error(self, output: Array, answer: Array) -> float:
+        """In deviations, so that no value counts for more by its unit."""
+        return float(np.nanmean(np.abs(output - (answer - self.mean) / self.deviation)))
+
     def measures(self, output: Array, answer: Array) -> dict[str, float]:
         errors = np.ma.masked_invalid(np.abs(output * self.deviation + self.mean - answer))
         each = zip(self.names, errors.mean(0).tolist(), strict=True) if len(self.names) > 1 else ()
@@ -94,8 +98,8 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
         raise InputError(f"No two members of a {given.target[0]} are linked.")
     sets = Sets(np.append(0, np.bincount(member_of).cumsum()), np.argsort(member_of, kind="stable"))
     task = GraphRegression(np.ones(len(members), bool), sets, answer, split, None, names, *moments)
-    known = np.flatnonzero(np.isfinite(answer[:, 0]))
-    marks = Marks(sets.take(known), answer[known, 0], names[0])
+    known, fullest = np.searchsorted(wholes, labelled), np.isfinite(answer).sum(axis=0).argmax()
+    marks = Marks(sets.take(known), answer[known, fullest], names[fullest])
     return Posed(task, members, graph.identify(wholes), marks, member_of=member_of)
 
 

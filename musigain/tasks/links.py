@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
@@ -17,12 +18,13 @@ from musigain.readers.annotations import find_pairs
 from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
 from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets, Supervised
-from musigain.training.splits import TRAIN
+from musigain.training.splits import TRAIN, VALIDATION
 from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key
 
 UNLINKED_STREAM = 6
 SHARPNESS, FIRST_BIAS = 5.0, -1.5  # from a cosine to a logit
+LEAST_SLOPE = 1e-3  # so that calibrating never changes the order
 MOST_DRAWS = 16  # for each unlinked pair; two types may be linked in every possible way
 
 
@@ -92,7 +94,12 @@ class LinkPrediction(Supervised):
         }
 
     def columns(self, output: Array) -> dict[str, Any]:
-        return {"score": expit(output), "label": self.answer > 0}
+        """The epoch with the best AUC may be far from calibrated, so validation sets the scale."""
+        rows = self.of(VALIDATION)
+        standard = (output - output[rows].mean()) / (output[rows].std() or 1)
+        line = LogisticRegression().fit(standard[rows, None], self.answer[rows])
+        logit = max(line.coef_.item(), LEAST_SLOPE) * standard + line.intercept_
+        return {"score": expit(logit), "label": self.answer > 0}
 
 
 def pose(graph: Graph, given: Given, settings: Settings) -> Posed:

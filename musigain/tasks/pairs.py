@@ -1,7 +1,7 @@
 """What the two tasks on pairs of nodes share: the graph must not show the answers that it asks for.
 
 Validation and test pairs are always hidden. Training pairs are dealt into folds, and a step sees the
-graph, and features made from it, without its own fold.
+graph, and features made from it, without its own fold. Only the Top-m lists are those of all folds.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from musigain.graph import Graph
 from musigain.settings import Settings
-from musigain.tasks.supervised import FOLDS, check_splits
+from musigain.tasks.supervised import FOLDS, UNUSED, check_splits
 from musigain.training.splits import TRAIN, stratify
 from musigain_labels.compiled import Array
 
@@ -31,13 +31,19 @@ def pair_keys(pairs: Array) -> Array:
     return pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1)
 
 
-def deal(graph: Graph, pairs: Array, kinds: Array, settings: Settings) -> Dealt:
-    """All the rows of a pair, in either direction, go together."""
+def deal(
+    graph: Graph, pairs: Array, kinds: Array, settings: Settings, given: Array | None = None
+) -> Dealt:
+    """All the rows of a pair, in either direction, go together: to the latest split `given` to one."""
     order = np.argsort(kinds, kind="stable")
     _, first, pair = np.unique(pair_keys(pairs[order]), return_index=True, return_inverse=True)
     first, pair = order[first], pair[np.argsort(order)]
     hashes = graph.id_hash[pairs[first]].sum(axis=1)
-    split = stratify(np.zeros(len(first)), kinds[first], hashes, settings)
+    if given is None:
+        split = stratify(np.zeros(len(first)), kinds[first], hashes, settings)
+    else:
+        split = np.full(len(first), UNUSED, np.int8)
+        np.maximum.at(split, pair, given)
     check_splits(split, "linked pairs")
     fold, train = np.full(len(split), -1, np.int8), np.flatnonzero(split == TRAIN)
     fold[train[np.argsort(hashes[train])]] = np.arange(len(train)) % FOLDS

@@ -9,7 +9,7 @@ import torch
 
 from musigain.errors import InputError
 from musigain.features.space import FeatureSpace
-from musigain.graph import Graph, Names, Types, as_tuple
+from musigain.graph import Graph, Names, Types, as_tuple, text_bytes
 from musigain.labelling import describe
 from musigain.plots import Plot, scatter
 from musigain.readers.objects import as_sheet
@@ -102,13 +102,17 @@ def pose(graph: Graph, task: str, given: Given, settings: Settings) -> Posed:
 
 def key_of(posed: Posed, settings: Settings) -> str:
     """Equal only where training and its predictions would be."""
-    task = posed.task
-    about = repr((type(task).__name__, settings, getattr(task, "is_directed", None)))
-    return fingerprint(about, posed.graph.fingerprint, *task.sets, task.answer, task.split)
+    task, texts = posed.task, map(text_bytes, posed.identity.values())
+    names = [getattr(task, name, None) for name in ("classes", "names", "is_directed")]
+    about = repr((type(task).__name__, settings, names))
+    arrays = *task.sets, task.answer, task.split, *(array for text in texts for array in text)
+    return fingerprint(about, posed.graph.fingerprint, *arrays)
 
 
-def solve(posed: Posed, settings: Settings, runtime: Runtime, fit: Fit = fit) -> Prediction:
-    problem, task = as_problem(posed, settings, runtime), posed.task
+def solve(
+    posed: Posed, settings: Settings, runtime: Runtime, fit: Fit = fit, parts: int | None = None
+) -> Prediction:
+    problem, task = as_problem(posed, settings, runtime, parts), posed.task
     course = fit_once(problem, key_of(posed, settings), runtime, fit)
     network = new_network(problem, course.best_weights)
     whole = Whole.of(settings.network, *problem.view(None), problem.part, task.is_target)
@@ -122,14 +126,18 @@ def solve(posed: Posed, settings: Settings, runtime: Runtime, fit: Fit = fit) ->
     return Prediction(describe(table), _embeddings(posed, z), metrics, *_sample(posed, z))
 
 
-def as_problem(posed: Posed, settings: Settings, runtime: Runtime) -> Problem:
+def as_problem(
+    posed: Posed, settings: Settings, runtime: Runtime, parts: int | None = None
+) -> Problem:
     graph = posed.graph
     space = FeatureSpace.unfitted(graph, settings.features, settings.seed)
     space, (inputs, messages, _) = space.fit(graph, runtime)
     if posed.member_of is not None:
         inputs = inputs._replace(graph=posed.member_of)
     folds = [View(*space.encode(fold, space.survey(fold, runtime))[:2]) for fold in posed.folds]
-    part = partition(graph, default_parts(graph, runtime.workers, settings.network), runtime)
+    part = partition(
+        graph, parts or default_parts(graph, runtime.workers, settings.network), runtime
+    )
     return Problem(settings, space.sizes, inputs, messages, part, posed.task, folds)
 
 

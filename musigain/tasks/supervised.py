@@ -130,10 +130,13 @@ class Supervised(Task[Predictor]):
     def judge(self, network: Predictor, scores: Tensor) -> tuple[float, Array]:
         rows = self.of(VALIDATION)
         output = self.predict(network, scores, rows)
-        if not np.isfinite(output).all():
-            return np.nan, np.empty(0)
-        value = self.measures(output, self.answer[rows])[self.metric]
-        return (value if self.metric == "mae" else 1 - value), np.empty(0)
+        is_finite = np.isfinite(output).all()
+        return self.validation_error(output, self.answer[rows]) if is_finite else np.nan, np.empty(
+            0
+        )
+
+    def validation_error(self, output: Array, answer: Array) -> float:
+        return 1 - self.measures(output, answer)[self.metric]
 
     @torch.no_grad()
     def predict(self, network: Predictor, embeddings: Tensor, rows: Array) -> Array:
@@ -188,19 +191,26 @@ def check_splits(split: Array, what: str) -> None:
         )
 
 
-def node_splits(
-    graph: Graph, given: Given, id_column: str, labelled: Array, label: Array, settings: Settings
-) -> Array:
-    """By node: as the labels' `split` column has them, or else drawn. `label` is by node too."""
-    split, labels = np.full(len(graph), UNUSED, np.int8), given.labels
+def given_splits(labels: Sheet | None) -> Array | None:
+    """Each row's, if the labels have a `split` column."""
     if labels is None or not labels.find("split"):
-        alike = np.zeros(len(labelled), np.int32)
-        split[labelled] = stratify(label[labelled], alike, graph.id_hash[labelled], settings)
-        return split
+        return None
     named = pc.utf8_lower(labels.text("split")).fill_null("none")
     known = np.asarray(pc.index_in(named, pa.array(list(SPLIT_NAMES))).fill_null(-1))
     for row in np.flatnonzero(known < 0)[:1]:
         raise unknown("split", named[row].as_py(), SPLIT_NAMES, f" ({labels.at(row)})")
-    codes = np.array(list(SPLIT_NAMES.values()), float)[known, None]
-    split[labelled] = values_by_node(graph, labels, codes, given.target, id_column)[labelled, 0]
+    return np.array(list(SPLIT_NAMES.values()), np.int8)[known]
+
+
+def node_splits(
+    graph: Graph, given: Given, id_column: str, labelled: Array, label: Array, settings: Settings
+) -> Array:
+    """By node: as the labels have them, or else drawn. `label` is by node too."""
+    split, codes = np.full(len(graph), UNUSED, np.int8), given_splits(given.labels)
+    if given.labels is None or codes is None:
+        alike = np.zeros(len(labelled), np.int32)
+        split[labelled] = stratify(label[labelled], alike, graph.id_hash[labelled], settings)
+    else:
+        by_node = values_by_node(graph, given.labels, codes[:, None], given.target, id_column)
+        split[labelled] = by_node[labelled, 0]
     return split

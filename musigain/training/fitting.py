@@ -55,11 +55,9 @@ class Preparation:
         network = new_network(self.problem, course.best_weights)
         graph, targets, logits = self.graph, self.targets, course.best_scores
         rows = np.searchsorted(targets.nodes, self.ranking.labelled)
-        label, group, ties = (
-            targets.label[rows],
-            targets.group[rows],
-            graph.id_hash[targets.nodes[rows]],
-        )
+        label = targets.label[rows]
+        group = targets.group[rows]
+        ties = graph.id_hash[targets.nodes[rows]]
         accuracy = {
             graph.node_types.names[code]: top_accuracy(
                 *(a[group == code] for a in (logits, label, ties))
@@ -83,11 +81,9 @@ def prepare(
     start: Model | None = None,
 ) -> Preparation:
     """A model to `start` from brings its network, features, probes and scaling."""
-    space, scale, weights = (
-        FeatureSpace.unfitted(graph, settings.features, settings.seed),
-        None,
-        None,
-    )
+    space = FeatureSpace.unfitted(graph, settings.features, settings.seed)
+    scale = None
+    weights = None
     if start:
         if targets.is_efficiency != (start.calibration.slope is not None):
             raise InputError(
@@ -99,7 +95,7 @@ def prepare(
         )
         space, scale, weights = start.space, start.scale, as_arrays(start.network.state_dict())
     space, encoded = space.fit(graph, runtime)
-    value, scale = standardise(targets, len(graph), "probes" in settings.features.groups, scale)
+    value, scale = standardise(targets, len(graph), "probes" in space.settings.groups, scale)
     is_target = np.zeros(len(graph), bool)
     is_target[graph.of_types(targets.types)] = True
 

@@ -44,10 +44,8 @@ def test_every_command_works_on_s3(bucket, catalogue, tmp_path):
     assert load_model(bucket / "run").origin.target == ("artist",)
     assert "up to date" in musigain("run", "--config", bucket / "run/job.yaml").stderr
 
-    store, night = (
-        bucket / "store",
-        ("rescore", bucket / "pop", "--model", bucket / "run", "--snapshot"),
-    )
+    store = bucket / "store"
+    night = ("rescore", bucket / "pop", "--model", bucket / "run", "--snapshot")
     for flags in ((), ("--exclude", "artist:1"), ("--exclude", "artist:2")):
         musigain(*night, *flags, "--out", store, "--keep", 2)
     musigain("rollback", store)

@@ -25,11 +25,9 @@ def dense(query, key_value, similar):
 def test_it_equals_torchs_masked_attention_forward_and_backward(attend, monkeypatch):
     monkeypatch.setattr(plain, "GATHERED_VALUES", 2000)
     *leaves, similar = operands()
-    ours, theirs, upstream = (
-        attend(*leaves, similar),
-        dense(*leaves, similar),
-        torch.randn(40, 2, 8),
-    )
+    ours = attend(*leaves, similar)
+    theirs = dense(*leaves, similar)
+    upstream = torch.randn(40, 2, 8)
     assert_close(ours, theirs)
     gradients = (torch.autograd.grad(out, leaves, upstream) for out in (ours, theirs))
     assert_close(*gradients, rtol=1e-4, atol=1e-4)

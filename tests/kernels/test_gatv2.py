@@ -99,16 +99,12 @@ def test_a_device_without_a_kernel_gets_the_plain_version(csr, monkeypatch):
 
 def test_threads_change_no_bit():
     torch.manual_seed(0)
-    indptr, indices, types = (
-        torch.arange(3001) * 5,
-        torch.randint(0, 40, (15000,)),
-        torch.arange(15000) % 3,
-    )
-    x, threads, runs = (
-        [torch.randn(*rows, 4, 16) for rows in ([40], [3000], [], [3])],
-        torch.get_num_threads(),
-        [],
-    )
+    indptr = torch.arange(3001) * 5
+    indices = torch.randint(0, 40, (15000,))
+    types = torch.arange(15000) % 3
+    x = [torch.randn(*rows, 4, 16) for rows in ([40], [3000], [], [3])]
+    threads = torch.get_num_threads()
+    runs = []
     for count in (1, 2):
         torch.set_num_threads(count)
         runs.append(

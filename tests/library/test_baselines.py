@@ -8,7 +8,7 @@ from torch.testing import assert_close
 import musigain
 from musigain.baselines.betweenness import betweenness
 from musigain.baselines.contenders import GROUPS, choose
-from musigain.baselines.convolutions import Gin
+from musigain.baselines.convolutions import Gin, SgFormer
 from musigain.blocks import Block
 from musigain.evaluation import spearman
 from musigain.settings import ENCODERS, NetworkSettings, Settings
@@ -50,3 +50,12 @@ def test_gin_on_full_neighbourhoods_is_pygs_sum(graph, labels):
 def test_every_contender_is_a_valid_and_distinct_change():
     contenders = [c for c in choose(tuple(GROUPS)) if c.kind == "network"]
     assert len({repr(Settings().updated(c.changes)) for c in contenders}) == len(contenders)
+
+
+def test_sgformer_attends_within_each_graph_whatever_the_others():
+    conv, h = SgFormer(NetworkSettings(), 1, 1), torch.randn(40, 32)
+    graph = (torch.arange(40) >= 5).int()
+    together, alone = (conv._attend(conv.attention, h[:k], graph[:k]) for k in (40, 5))
+    assert_close(together[:5], alone)
+    assert_close(alone, conv.attention(h[:5], graph[:5].long()))
+    assert len(conv._attend(conv.attention, h[:0], graph[:0])) == 0

@@ -51,10 +51,8 @@ def test_the_continued_searches_equal_searches_of_the_joined_graph():
     """A path of 12 and a loose pair. Three new nodes make a short cut, and attach the pair."""
     ends = np.array([*((k, k + 1) for k in range(11)), (12, 13)])
     added = np.array([(14, 1), (14, 15), (15, 9), (15, 16), (16, 12)])
-    whole, joined = (
-        Adjacency.from_edges(14, *ends.T),
-        Adjacency.from_edges(17, *np.vstack([ends, added]).T),
-    )
+    whole = Adjacency.from_edges(14, *ends.T)
+    joined = Adjacency.from_edges(17, *np.vstack([ends, added]).T)
     stored = np.minimum(
         np.column_stack([distances(whole, s) for s in (0, 11)]).view(np.uint32), FAR
     ).astype(np.uint8)

@@ -52,11 +52,9 @@ def test_the_layer_takes_a_sparse_tensor():
     sparse = pytest.importorskip("torch_sparse")
     torch.manual_seed(0)
     matrix = sparse.SparseTensor.from_dense((torch.rand(30, 30) < 0.2).float(), has_value=False)
-    theirs, ours, x = (
-        torch_geometric.nn.GATv2Conv(5, 16, 4),
-        GATv2Conv(5, 16, 4),
-        torch.randn(30, 5),
-    )
+    theirs = torch_geometric.nn.GATv2Conv(5, 16, 4)
+    ours = GATv2Conv(5, 16, 4)
+    x = torch.randn(30, 5)
     ours.load_state_dict(theirs.state_dict())
     results = [conv(x, matrix, return_attention_weights=True) for conv in (ours, theirs)]
     assert_close(*((out, weights.to_dense()) for out, weights in results))

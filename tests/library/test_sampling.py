@@ -41,10 +41,8 @@ def test_a_row_is_a_self_loop_and_distinct_neighbours(graph, messages):
 
 
 def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
-    sampler, threads = (
-        Sampler(messages, 2, NetworkSettings(layers=3, dropout=0.5)),
-        torch.get_num_threads(),
-    )
+    sampler = Sampler(messages, 2, NetworkSettings(layers=3, dropout=0.5))
+    threads = torch.get_num_threads()
     whole = sampler(np.arange(200), np.uint64(7), CPU)
     torch.set_num_threads(1)
     numba.set_num_threads(1)
@@ -58,10 +56,8 @@ def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
 
 
 def test_every_neighbour_is_as_likely(graph, messages):
-    hub, sampler = (
-        np.argmax(graph.adjacency.degree, keepdims=True),
-        Sampler(messages, 3, NetworkSettings(layers=1)),
-    )
+    hub = np.argmax(graph.adjacency.degree, keepdims=True)
+    sampler = Sampler(messages, 3, NetworkSettings(layers=1))
     counts = Counter(
         node for key in range(4000) for node in sampler(hub, np.uint64(key), CPU).nodes[1:]
     )

@@ -130,10 +130,8 @@ def test_dates_in_any_spelling_with_a_whole_year(read, date):
 
 
 def test_short_years_and_decimal_commas_need_their_options(read):
-    table, content = (
-        {"nodes": {"song": {"id": "id", "date": "d", "features": "bpm"}, "artist": {"id": "a"}}},
-        "id;a;d;bpm\n1;x;01/02/03;90,5\n",
-    )
+    table = {"nodes": {"song": {"id": "id", "date": "d", "features": "bpm"}, "artist": {"id": "a"}}}
+    content = "id;a;d;bpm\n1;x;01/02/03;90,5\n"
     with pytest.raises(InputError, match=r"row 2.*text\.date_format"):
         read(content, table=table)
     with pytest.raises(InputError, match=r"text\.decimal"):

@@ -50,3 +50,9 @@ def test_results_go_back_onto_their_nodes():
     np.testing.assert_equal(data.musigain_cut_off.numpy(), [np.nan, *expected])
     with pytest.raises(InputError, match="not in this graph"):
         musigain.attach(labels, nx.path_graph(3))
+
+
+def test_more_rows_than_the_numbering_holds_are_refused(monkeypatch):
+    monkeypatch.setattr("musigain.readers.assembly.MOST_ROWS", 2)
+    with pytest.raises(InputError, match="has 3 rows"):
+        Graph.from_tables({"src": list("abc"), "dst": list("bcd")})

@@ -7,11 +7,12 @@ from sklearn.metrics import f1_score, roc_auc_score
 import musigain
 from musigain import Graph, InputError
 from musigain.settings import preset_settings
+from musigain.tasks.comparison import encoder_settings
 from musigain.tasks.pairs import edge_pairs, pair_keys
-from musigain.tasks.prediction import gather, pose
+from musigain.tasks.prediction import gather, key_of, pose
 from musigain.training.splits import TEST, TRAIN
 from tests.samples import by_id
-from tests.tasks.generated import albums, community_graph, ratings
+from tests.tasks.generated import albums, communities, community_graph, ratings
 
 BRIEF = {"epochs": 4, "steps_per_epoch": 8, "test": 0.3, "learning_rate": 0.01}
 GRAPH, CLASSES = community_graph()
@@ -90,7 +91,37 @@ def test_edges_are_classified_in_their_direction():
     macro_f1 = f1_score(test["label"], test["prediction"], average="macro")
     assert result.metrics["test"]["macro_f1"] == pytest.approx(macro_f1)
     assert macro_f1 > 0.9
-    assert 40 < result.predictions["label"].null_count <= 50
+    unlabelled = result.predictions.filter(pc.field("label").is_null()).to_pylist()
+    guesses = {(int(row["src"]), int(row["dst"])): row["prediction"] for row in unlabelled}
+    rows = [row for row in ratings()[:50].to_pylist() if (row["src"], row["dst"]) in guesses]
+    assert len(rows) > 40
+    assert np.mean([guesses[row["src"], row["dst"]] == row["type"] for row in rows]) > 0.9
+
+
+def test_edges_keep_a_given_split_and_a_pair_goes_to_the_later_one():
+    labels = ratings().append_column("split", pa.array(["train", "val", "test"] * 400))
+    task = posed(Graph.from_tables(ratings()), "edge-classification", labels).task
+    assert 400 < np.sum(task.split == TEST) < 450
+    keys = pair_keys(task.sets.nodes.reshape(-1, 2))
+    assert not np.isin(keys[task.split == TRAIN], keys[task.split != TRAIN]).any()
+
+
+def test_a_graph_without_features_is_learned_from_its_links():
+    graph = Graph.from_tables(communities()[0])
+    result = musigain.predict(graph, "node-classification", CLASSES, training=BRIEF)
+    assert result.metrics["test"]["accuracy"] > 0.9
+
+
+def test_renamed_classes_are_another_job():
+    settings, renamed = preset_settings("default"), pc.utf8_upper(CLASSES["label"])
+    labels = CLASSES, CLASSES.set_column(1, "label", renamed)
+    assert len({key_of(posed(GRAPH, "node-classification", one), settings) for one in labels}) == 2
+
+
+def test_m_reaches_only_the_encoders_that_have_a_top_m():
+    options = {"network": {"top_m": 10}}
+    found = [encoder_settings(name, "link-prediction", options) for name in ("tangnn", "gcn")]
+    assert [settings.network.top_m for settings in found] == [10, 0]
 
 
 def test_classes_that_are_noise_cannot_be_read_off_the_graph():

@@ -7,10 +7,12 @@ from typing import Any
 import numba
 import torch
 
+from musigain_labels.compiled import cached
+
 
 def threaded(function: Callable[..., None]) -> Callable[..., None]:
     """Compile a function whose `prange` runs over chunks that each own what they write."""
-    compiled: Callable[..., None] = numba.njit(cache=True, nogil=True, parallel=True)(function)
+    compiled = cached(function, parallel=True)
 
     @wraps(function)
     def run(*args: Any) -> None:

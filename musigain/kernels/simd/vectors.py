@@ -226,10 +226,8 @@ def take(typing: Any, table: VectorType, index: VectorType) -> Any:
     """`table[index]` in every lane, for whole numbers. LLVM makes one permutation of it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        places, result = (
-            builder.fptosi(args[1], ir.VectorType(_INDEX, index.lanes)),
-            index.llvm(None),
-        )
+        places = builder.fptosi(args[1], ir.VectorType(_INDEX, index.lanes))
+        result = index.llvm(None)
         for lane in map(_INDEX, range(index.lanes)):
             value = builder.extract_element(args[0], builder.extract_element(places, lane))
             result = builder.insert_element(result, value, lane)
