@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from musigain.kernels.settling import spans
 from musigain_labels.compiled import Array
 
 SELF_LOOP, UNKNOWN = 0, 1  # edge types; those of the vocabulary follow
@@ -52,16 +53,14 @@ class Block(NamedTuple):
         start = self.indptr.index_select(0, rows)
         count = self.indptr.index_select(0, rows + 1) - start
         indptr = torch.cat([count.new_zeros(1), count.cumsum(0)])
-        edges = (start - indptr[:-1]).repeat_interleave(count)
-        edges += torch.arange(len(edges), device=rows.device)
-        indices, edge_type = (t.index_select(0, edges) for t in (self.indices, self.edge_type))
-        keep = None if self.keep is None else self.keep.index_select(0, edges)
+        indices, edge_type = (spans(t, start, indptr) for t in (self.indices, self.edge_type))
+        keep = None if self.keep is None else spans(self.keep, start, indptr)
         if self.similar is not None:
             return Block(indptr, indices, edge_type, keep, self.similar[rows]), sources
         # Picking a source out costs half as much as projecting it, so it pays only for a few.
-        if 2 * len(edges) < len(sources):
+        if 2 * len(indices) < len(sources):
             sources = sources.index_select(0, indices)
-            indices = torch.arange(len(edges), device=rows.device)
+            indices = torch.arange(len(indices), device=rows.device)
         return Block(indptr, indices, edge_type, keep), sources
 
 

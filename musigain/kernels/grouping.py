@@ -7,18 +7,33 @@ from torch import Tensor
 from musigain_labels.compiled import Array, kernel
 
 
-@torch.library.custom_op("musigain::group_by", mutates_args=())
-def group_by(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    """Where each group starts ([groups + 1]), and the positions of `keys` in stable sorted order."""
-    if len(keys) and not 0 <= keys.min() <= keys.max() < groups:
-        raise IndexError(f"Found the indices {keys.min()} to {keys.max()}, for {groups} nodes.")
-    if keys.device.type != "cpu":
+def groups_of(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    """Where each group starts ([groups + 1]), and the positions of `keys` in stable sorted order.
+
+    The keys are trusted.
+    """
+    if not keys.is_cpu:
         ordered, order = keys.sort(stable=True)
         return torch.searchsorted(ordered, torch.arange(groups + 1, device=keys.device)), order
-    indptr = torch.zeros(groups + 2, dtype=torch.int64)
-    order = torch.empty(len(keys), dtype=torch.int64)
-    _counting_sort(keys.long().contiguous().numpy(), indptr.numpy(), order.numpy())
-    return indptr.resize_(groups + 1), order
+    indptr, positions = np.zeros(groups + 2, np.int64), np.empty(keys.shape, np.int64)
+    _counting_sort(keys.long().contiguous().numpy(), indptr, positions)
+    return torch.from_numpy(indptr[:-1]), torch.from_numpy(positions)
+
+
+@torch.library.custom_op("musigain::group_by", mutates_args=())
+def group_by(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    """`groups_of`, for a user's keys and for `torch.compile`."""
+    low, high = extremes(keys)
+    if low < 0 or high >= groups:
+        raise IndexError(f"Found the indices {low} to {high}, for {groups} nodes.")
+    return groups_of(keys, groups)
+
+
+def extremes(indices: Tensor) -> tuple[int, int]:
+    if indices.numel() == 0:
+        return 0, -1
+    low, high = indices.aminmax()
+    return int(low), int(high)
 
 
 @group_by.register_fake

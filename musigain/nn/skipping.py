@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from musigain.kernels.settling import third_difference
+
 FIRST_LAYER = 4  # after which a node may stop
 # Just above the threshold a node's updates fade in, so that rounding cannot make its score jump.
 FADE = 0.05
-CHUNK = 2048  # rows, so that Δ³'s temporaries stay in cache
-
-
-def third_difference(oldest: Tensor, older: Tensor, old: Tensor, new: Tensor) -> Tensor:
-    """Eq. 23."""
-    return torch.linalg.vector_norm((new - oldest).add_(older, alpha=3).sub_(old, alpha=3), dim=1)
 
 
 def threshold(lowest: Tensor, highest: Tensor, alpha: float) -> Tensor:
@@ -60,6 +56,6 @@ class Moving:
         earlier = (*self.earlier, before.detach())
         if done < FIRST_LAYER:
             return replace(self, earlier=earlier)
-        chunks = (h.split(CHUNK) for h in (*earlier, after.detach()))
-        change = torch.cat(list(map(third_difference, *chunks)))
+        oldest, older, old = earlier
+        change = third_difference(oldest, older, old, after.detach())
         return Moving(self.rows, self.pace, earlier[1:] if done + 1 < layers else (), change)

@@ -10,7 +10,7 @@ from torch_geometric.nn import GATv2Conv
 
 from musigain.kernels.backends import BACK_ENDS
 from musigain.kernels.gatv2 import cpu, pieces, plain
-from musigain.kernels.gatv2.op import _forward, gatv2
+from musigain.kernels.gatv2.op import forward_op, gatv2
 from musigain.kernels.gatv2.operands import Inputs
 from musigain.kernels.simd.rows import Rows
 from tests.kernels.compare import assert_agree, with_gradients
@@ -21,14 +21,15 @@ ROWS, SOURCES = 14, 19
 @pytest.fixture
 def csr(monkeypatch):
     """With empty rows, and with a row and a source that are hubs once pieces are made short."""
-    monkeypatch.setattr(pieces, "LONGEST_PIECE", 6)
+    cut = pieces.Pieces.of
+    monkeypatch.setattr(pieces.Pieces, "of", lambda indptr, longest=None: cut(indptr, 6))
     torch.manual_seed(0)
     degree = torch.tensor([2, 0, 20, 6, 7, 1, 3, 0, 2, 4, 1, 1, 2, 0])
     indptr = torch.cat([torch.zeros(1).long(), degree.cumsum(0)])
     indices = torch.randint(0, SOURCES - 2, (int(degree.sum()),))
     indices[::3] = 5
     assert pieces.Pieces.of(indptr).hub_pieces.tolist() == [4, 2]
-    assert (indices == 5).sum() > 2 * pieces.LONGEST_PIECE
+    assert (indices == 5).sum() > 2 * 6
     return indptr, indices
 
 
@@ -119,7 +120,7 @@ def test_threads_change_no_bit():
 def test_the_op_is_registered_correctly(csr):
     x_src, x_dst, att, x_edge = (tensor.requires_grad_() for tensor in operands(4, 16, 3))
     torch.library.opcheck(
-        _forward, (x_src, x_dst, att, *csr, x_edge, csr[1] % 3, None, 0.2, True, True)
+        forward_op, (x_src, x_dst, att, *csr, x_edge, csr[1] % 3, None, 0.2, True, True)
     )
 
 

@@ -5,10 +5,10 @@ from torch.testing import assert_close
 from torch_geometric import EdgeIndex
 from torch_geometric.utils import coalesce, to_torch_csr_tensor
 
-from musigain.kernels.gatv2.pieces import LONGEST_PIECE
+from musigain.kernels.gatv2.cpu import LONGEST_PIECE
 from musigain.nn import GATv2Conv
 
-NODES = 3 * LONGEST_PIECE
+NODES = LONGEST_PIECE + 100
 
 
 def edges_with_hubs(sources=NODES, targets=NODES):

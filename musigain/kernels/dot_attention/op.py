@@ -8,7 +8,7 @@ from torch import Tensor
 from musigain.kernels.allocation import empty
 from musigain.kernels.backends import accumulator_dtype
 from musigain.kernels.dot_attention import cpu, plain
-from musigain.kernels.grouping import group_by
+from musigain.kernels.grouping import extremes, groups_of
 from musigain.kernels.simd.rows import Rows
 
 
@@ -19,7 +19,8 @@ def dot_attention(query: Tensor, key_value: Tensor, similar: Tensor) -> Tensor:
     """
     if not query.is_cpu:
         return plain.attend(query, key_value, similar)
-    if len(similar) != len(query) or (len(similar) and similar.max() >= len(key_value)):
+    low, high = extremes(similar)
+    if len(similar) != len(query) or low < -1 or high >= len(key_value):
         raise IndexError(f"`similar` does not fit {len(query)} rows and {len(key_value)} sources.")
     operands = (t.to(accumulator_dtype(query)).contiguous() for t in (query, key_value))
     return _Fused.apply(*operands, similar.int().contiguous()).to(query.dtype)
@@ -49,7 +50,7 @@ class _Fused(torch.autograd.Function):
             similar.numpy(),
             *_rows(out, log_total, grad_out, *per_entry, grad_query),
         )
-        indptr, entries = group_by(similar.flatten() + 1, len(key_value) + 1)
+        indptr, entries = groups_of(similar.flatten() + 1, len(key_value) + 1)
         cpu.backward_sources(
             *_rows(query, grad_out, *per_entry),
             *(indptr[1:].numpy(), entries.numpy(), similar.shape[1]),

@@ -14,7 +14,8 @@ from musigain_labels.compiled import Array, kernel
 
 # Chunk k of n takes the runs k, k + n, ... of this many pieces, which spreads hubs over chunks.
 RUN = 16
-MOST_CHUNKS = 256
+MOST_CHUNKS = 64
+LONGEST_PIECE = 2048  # edges; a thread gets through them in the time that cutting them would take
 AHEAD = 4  # edges between a row's prefetch and its use
 
 

@@ -15,6 +15,7 @@ from musigain.kernels.gatv2.pieces import Pieces
 
 RUN = 1
 MOST_CHUNKS = 1 << 14
+LONGEST_PIECE = 256  # edges
 
 
 def forward(

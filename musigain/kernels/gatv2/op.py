@@ -1,16 +1,18 @@
 """The entry point, as a custom op that autograd and `torch.compile` understand."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from musigain.kernels.allocation import empty
 from musigain.kernels.backends import accumulator_dtype, back_end, has_kernel, storage_dtype
 from musigain.kernels.gatv2 import plain
 from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
 from musigain.kernels.gatv2.pieces import Pieces
-from musigain.kernels.grouping import group_by
+from musigain.kernels.grouping import extremes, groups_of
 
 # Up to this many rows of `x_edge` are types that edges share. Beyond it, each edge has its own.
 MOST_EDGE_TYPES = 1024
@@ -61,7 +63,8 @@ def gatv2(
         keep=cast(keep, exact),
         slope=slope,
     )
-    out, _, logit = _forward(*x, is_shared, want_logits)
+    attend = forward_op if torch.compiler.is_compiling() else _Eager.apply
+    out, _, logit = attend(*x, is_shared, want_logits)
     return out.to(x_src.dtype), logit
 
 
@@ -78,24 +81,17 @@ def _check(x: Inputs) -> None:
     if x.x_edge is not None and x.edge_row is not None:
         bounds.append(("edge type", x.edge_row, len(x.x_edge)))
     for name, values, size in bounds:
-        low, high = torch.stack(values.aminmax()).tolist() if len(values) else (0, -1)
+        low, high = extremes(values)
         if low < 0 or high >= size:
             raise IndexError(f"Found the {name} indices {low} to {high}, where {size} exist.")
 
 
 def _chunks(kernels: Any, pieces: Pieces, values_each: int = 1) -> int:
     """Never a function of the number of threads, so that sums always add up in the same order."""
-    return max(
-        1,
-        min(
-            kernels.MOST_CHUNKS,
-            len(pieces) // kernels.RUN,
-            MOST_PARTIAL_SUMS // max(1, values_each),
-        ),
-    )
+    affordable = MOST_PARTIAL_SUMS // max(1, values_each)
+    return max(1, min(kernels.MOST_CHUNKS, len(pieces) // kernels.RUN, affordable))
 
 
-@torch.library.custom_op("musigain::gatv2", mutates_args=())
 def _forward(
     x_src: Tensor, x_dst: Tensor, att: Tensor, indptr: Tensor, indices: Tensor,
     x_edge: Tensor | None, edge_row: Tensor | None, keep: Tensor | None, slope: float,
@@ -103,7 +99,8 @@ def _forward(
 ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
     x = Inputs(x_src, x_dst, att, indptr, indices, x_edge, edge_row, keep, slope)
     _check(x)
-    kernels, pieces = back_end("gatv2", x_src), Pieces.of(indptr)
+    kernels = back_end("gatv2", x_src)
+    pieces = Pieces.of(indptr, kernels.LONGEST_PIECE)
     out = empty(x_src, len(pieces), *att.shape)
     peak, total = (att.new_empty(len(pieces), len(att)) for _ in range(2))
     logit = att.new_zeros(len(indices) if want_logits else 0, len(att))
@@ -112,18 +109,6 @@ def _forward(
     return *pieces.merge_softmax(out, total.clamp_(min=1).log_().add_(peak)), logit
 
 
-@_forward.register_fake
-def _(*args: Any) -> tuple[Tensor, Tensor, Tensor]:
-    x, want_logits = Inputs(*args[:-2]), args[-1]
-    heads, edges = x.att.shape[0], x.indices.shape[0] if want_logits else 0
-    return (
-        torch.empty_like(x.x_dst),
-        x.att.new_empty(x.x_dst.shape[:2]),
-        x.att.new_empty(edges, heads),
-    )
-
-
-@torch.library.custom_op("musigain::gatv2_backward", mutates_args=())
 def _backward(
     x_src: Tensor, x_dst: Tensor, att: Tensor, indptr: Tensor, indices: Tensor,
     x_edge: Tensor | None, edge_row: Tensor | None, keep: Tensor | None, slope: float,
@@ -131,7 +116,8 @@ def _backward(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:  # fmt: skip
     """One pass over rows and one over sources. Each writes only its own, so nothing is atomic."""
     x = Inputs(x_src, x_dst, att, indptr, indices, x_edge, edge_row, keep, slope)
-    kernels, pieces, edges = back_end("gatv2", x_src), Pieces.of(indptr), len(indices)
+    kernels, edges = back_end("gatv2", x_src), len(indices)
+    pieces = Pieces.of(indptr, kernels.LONGEST_PIECE)
     grad_out = grad_out.contiguous()
     upstream = Upstream(
         out, log_total, grad_out, None if grad_logit is None else grad_logit.contiguous()
@@ -150,15 +136,30 @@ def _backward(
     if is_shared:
         grad_edge = grad_edge.view(chunks, stride, *att.shape).sum(0)
 
-    by_source, order = group_by(indices[: int(indptr[-1])], len(x_src))
-    pieces = Pieces.of(by_source)
+    by_source, order = groups_of(indices[: int(indptr[-1])], len(x_src))
+    pieces = Pieces.of(by_source, kernels.LONGEST_PIECE)
     grad_src = empty(x_src, len(pieces), *att.shape)
     chunks = _chunks(kernels, pieces)
     kernels.backward_sources(x, pieces, chunks, order, grad_out, per_edge, grad_src)
     return pieces.merge_sums(grad_src), grad_dst, grad_att.sum(0), grad_edge.to(x_src.dtype)
 
 
-@_backward.register_fake
+forward_op = torch.library.custom_op("musigain::gatv2", _forward, mutates_args=())
+backward_op = torch.library.custom_op("musigain::gatv2_backward", _backward, mutates_args=())
+
+
+@forward_op.register_fake
+def _(*args: Any) -> tuple[Tensor, Tensor, Tensor]:
+    x, want_logits = Inputs(*args[:-2]), args[-1]
+    heads, edges = x.att.shape[0], x.indices.shape[0] if want_logits else 0
+    return (
+        torch.empty_like(x.x_dst),
+        x.att.new_empty(x.x_dst.shape[:2]),
+        x.att.new_empty(edges, heads),
+    )
+
+
+@backward_op.register_fake
 def _(*args: Any) -> tuple[Tensor, ...]:
     x = Inputs(*args[: len(Inputs._fields)])
     x_edge = x.x_src[:0] if x.x_edge is None else x.x_edge
@@ -171,22 +172,27 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
     ctx.mark_non_differentiable(output[1])
 
 
-def _gradients(
-    ctx: Any, grad_out: Tensor, _: Tensor, grad_logit: Tensor
-) -> tuple[Tensor | None, ...]:
+def _gradients(backward: Any, ctx: Any, grad_out: Tensor, _: Tensor, grad_logit: Tensor) -> Any:
     *tensors, out, log_total = ctx.saved_tensors
     x = Inputs._make([*tensors, ctx.slope])
     upstream = Upstream(out, log_total, grad_out, grad_logit if ctx.want_logits else None)
-    grad_src, grad_dst, grad_att, grad_edge = _backward(*x, ctx.is_shared, *upstream)
-    return (
-        grad_src,
-        grad_dst,
-        grad_att,
-        None,
-        None,
-        None if x.x_edge is None else grad_edge,
-        *[None] * 5,
-    )
+    *by_node, grad_edge = backward(*x, ctx.is_shared, *upstream)
+    return *by_node, None, None, None if x.x_edge is None else grad_edge, *[None] * 5
 
 
-_forward.register_autograd(_gradients, setup_context=_save)
+forward_op.register_autograd(partial(_gradients, backward_op), setup_context=_save)
+
+
+class _Eager(torch.autograd.Function):
+    """The op without the dispatcher, which on a sampled block takes as long as the kernels."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        output = _forward(*inputs)
+        _save(ctx, inputs, output)
+        return output
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        return _gradients(_backward, ctx, *upstream)

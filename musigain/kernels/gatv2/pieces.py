@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-LONGEST_PIECE = 256  # edges
-
 
 @dataclass(frozen=True)
 class Pieces:
@@ -16,47 +14,49 @@ class Pieces:
     start: Tensor
     stop: Tensor
     rows: int
-    hubs: Tensor
-    hub_pieces: Tensor  # how many each hub has
+    hubs: Tensor | None = None
+    hub_pieces: Tensor | None = None  # how many each hub has
 
     @classmethod
-    def of(cls, indptr: Tensor) -> "Pieces":
-        start, stop = indptr[:-1], indptr[1:]
-        row = torch.arange(len(start), device=indptr.device)
-        hubs = (stop - start > LONGEST_PIECE).nonzero().flatten()
-        if len(hubs) == 0:
-            return cls(row, start, stop, len(row), hubs, hubs)
-        counts = (stop[hubs] - start[hubs] + LONGEST_PIECE - 1) // LONGEST_PIECE
+    def of(cls, indptr: Tensor, longest: int) -> "Pieces":
+        start, stop, rows = indptr[:-1], indptr[1:], indptr.shape[0] - 1
+        row, lengths = torch.arange(rows, device=indptr.device), stop - start
+        if rows == 0 or int(lengths.max()) <= longest:
+            return cls(row, start, stop, rows)
+        hubs = (lengths > longest).nonzero().flatten()
+        counts = (lengths[hubs] + longest - 1) // longest
         hub = torch.repeat_interleave(counts)
         place = torch.arange(len(hub), device=hub.device) - (counts.cumsum(0) - counts)[hub]
-        first = start[hubs[hub]] + place * LONGEST_PIECE
-        last = torch.minimum(first + LONGEST_PIECE, stop[hubs[hub]])
+        first = start[hubs[hub]] + place * longest
+        last = torch.minimum(first + longest, stop[hubs[hub]])
         return cls(
             torch.cat([row, hubs[hub]]),
             torch.cat([start, first]),
             torch.cat([stop.index_put((hubs,), start[hubs]), last]),
-            len(row),
+            rows,
             hubs,
             counts,
         )
 
     def __len__(self) -> int:
-        return len(self.row)
+        return self.row.shape[0]
 
     def merge_sums(self, values: Tensor) -> Tensor:
         """From [pieces, ...] to [rows, ...], in place."""
-        if len(self.hubs):
-            values[self.hubs] = self._by_hub(values[self.rows :], "sum").to(values.dtype)
+        if self.hubs is None:
+            return values
+        values[self.hubs] = self._by_hub(values[self.rows :], "sum").to(values.dtype)
         return values.resize_(self.rows, *values.shape[1:])
 
     def merge_softmax(self, means: Tensor, log_totals: Tensor) -> tuple[Tensor, Tensor]:
         """The same for softmax-weighted means [pieces, heads, c] and their log Σ exp [pieces, heads]."""
-        if len(self.hubs):
-            own = log_totals[self.rows :]
-            peak = self._by_hub(own, "max")
-            whole = peak + self._by_hub((own - self._by_piece(peak)).exp(), "sum").log()
-            means[self.rows :] *= (own - self._by_piece(whole)).exp()[..., None]
-            log_totals[self.hubs] = whole
+        if self.hubs is None:
+            return means, log_totals
+        own = log_totals[self.rows :]
+        peak = self._by_hub(own, "max")
+        whole = peak + self._by_hub((own - self._by_piece(peak)).exp(), "sum").log()
+        means[self.rows :] *= (own - self._by_piece(whole)).exp()[..., None]
+        log_totals[self.hubs] = whole
         return self.merge_sums(means), log_totals.resize_(self.rows, log_totals.shape[1])
 
     def _by_hub(self, values: Tensor, reduction: str) -> Tensor:
@@ -64,4 +64,5 @@ class Pieces:
         return torch.segment_reduce(values, reduction, lengths=self.hub_pieces, unsafe=True)
 
     def _by_piece(self, values: Tensor) -> Tensor:
+        assert self.hub_pieces is not None
         return values.repeat_interleave(self.hub_pieces, 0, output_size=len(self) - self.rows)
