@@ -116,7 +116,7 @@ class Graph:
         return len(self.nodes)
 
     def __repr__(self) -> str:
-        return f"Graph({self.node_types.counts()}, {len(self.adjacency.indices) // 2} edges)"
+        return f"Graph({self.node_types.counts()}, {self.adjacency.edges} edges)"
 
     @cached_property
     def adjacency(self) -> Adjacency:

@@ -24,7 +24,7 @@ def inspect(graph: Graph) -> dict[str, Any]:
     hubs = np.argsort(-degree, kind="stable")[:HUBS_SHOWN]
     return {
         "nodes": len(graph),
-        "edges": len(graph.adjacency.indices) // 2,
+        "edges": graph.adjacency.edges,
         "node_types": graph.node_types.counts(),
         "edge_types": graph.edges.types.counts(),
         "components": {

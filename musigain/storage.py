@@ -125,7 +125,7 @@ class Location:
         )
 
     def read_parquet(self) -> pa.Table:
-        return pq.read_table(self.path, filesystem=self.filesystem)
+        return pq.read_table(self.path, filesystem=self.filesystem, partitioning=None)
 
     def write_parquet(self, table: pa.Table) -> None:
         sink = pa.BufferOutputStream()

@@ -89,8 +89,7 @@ def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) 
         except Empty:
             if ended.done() and (error := ended.exception()):
                 raise JobError(
-                    f"Training failed after {MOST_RESTARTS} restarts. The same command will resume it. "
-                    f"{error}"
+                    f"Ray Train gave up. The same command will resume the job. {error}"
                 ) from None
             wait.goes_on()
             continue
@@ -113,5 +112,9 @@ def _work(fit: Fit, shared: list[Any], key: str, journal: Journal | None, news: 
     tell(("Starting the training workers", 1, 1))
     try:
         tell(fit(ray.get(shared[0]), key, journal, lambda *progress: tell(progress)))
-    except (FloatingPointError, OSError) as error:  # a restart would only meet these again
+    except (
+        FloatingPointError,
+        OSError,
+        MemoryError,
+    ) as error:  # a restart would only meet these again
         news.put(error)

@@ -69,6 +69,7 @@ def _of_rankers(job: Job) -> Contest:
     settings, against, seeds = job.part(Settings), as_tuple(job.compare.against), job.compare.seeds
     for contender in choose(against):
         settings.updated(contender.changes)
+    job.refuse("A comparison", "start_from")
     lesson = Lesson.read(job)
     options = {name: value for name, value in vars(settings).items() if name != "labels"}
     options |= {"seeds": seeds, "hide": job.hide}

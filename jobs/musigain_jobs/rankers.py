@@ -28,6 +28,7 @@ class ByLabels:
     left_out: tuple[str, ...] = ()  # in training
 
     def __init__(self, job: Job) -> None:
+        job.refuse("Rescoring without --model", "labels_file", "task")
         if job.nightly.snapshot:
             raise InputError("A snapshot needs a model. Pass --model.")
         self.job, self.notes = job, list[str]()
@@ -41,7 +42,7 @@ class ByLabels:
             "percentile", pa.array(100 * percentile(label.to_numpy(), types))
         )
         self.notes += [description(labels)["summary"]]
-        self.notes += stages.closeness_notes(labels) if job.labels.metric == "efficiency" else []
+        self.notes += stages.closeness_notes(labels)
         return Night(graph, scores, job.labels.measure)
 
     def audit(self, night: Night, runtime: Runtime) -> dict[str, Verdict]:
@@ -86,7 +87,7 @@ class ByModel:
             scores = write_snapshot(model, graph, folder / "snapshot", runtime)
         else:
             scores = model.score(graph, partitions=job.cluster.partitions, runtime=runtime)
-        self.notes += stages.closeness_notes(scores) if model.calibration.slope else []
+        self.notes += stages.closeness_notes(scores, bool(model.calibration.slope))
         for kind, names in model.space.unseen_types(graph).items():
             self.notes.append(f"The model has not seen these {kind} types: {', '.join(names)}.")
         measure = self._origin.labelling or {"metric": f"the labels of the model {self.model}"}

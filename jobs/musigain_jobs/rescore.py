@@ -27,7 +27,7 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
         return outcome.exit_status, outcome.summary
     root, statuses, summaries = job.location("out"), {}, []
     whole = new_or_old_store(root)
-    with _keeping_status(whole):
+    with claim(whole.work), _keeping_status(whole):
         for name, catalogue in _named(job.locations("catalogue")).items():
             own = replace(
                 job,
@@ -42,10 +42,9 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
                 log.warning("%s: %s", name, summary)
             statuses[name] = status, exit_status
             summaries.append(f"== {name} ==\n{summary}")
-    status, exit_status = min(statuses.values(), key=lambda pair: WORST_FIRST.index(pair[1]))
-    whole.write_status(
-        status, exit_status, "; ".join(f"{name}: {how}" for name, (how, _) in statuses.items())
-    )
+        status, exit_status = min(statuses.values(), key=lambda pair: WORST_FIRST.index(pair[1]))
+        each = "; ".join(f"{name}: {how}" for name, (how, _) in statuses.items())
+        whole.write_status(status, exit_status, each)
     return exit_status, "\n\n".join(summaries)
 
 

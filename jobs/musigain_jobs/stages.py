@@ -9,13 +9,14 @@ from dataclasses import asdict, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from musigain.errors import InputError
 from musigain.graph import Graph, Names, as_tuple
 from musigain.inspection import lookalikes, placeholders
 from musigain.labelling import label
-from musigain.readers.catalogue import read_graph
+from musigain.readers.catalogue import read_graph, reads_every_table
 from musigain.readers.options import ReadOptions
 from musigain.sizing import check_memory, machine_memory
-from musigain.storage import FolderJournal
+from musigain.storage import FolderJournal, Location
 from musigain_jobs.job import Cluster, Job
 from musigain_labels import Runtime, Threads
 from musigain_labels.ranks import TOP_SHARE, top_size
@@ -28,13 +29,14 @@ PLACEHOLDERS_SHOWN = 5
 
 def read(job: Job, may_be_gone: Sequence[str] = ()) -> Graph:
     catalogue, options = job.locations("catalogue"), asdict(job.part(ReadOptions))
+    _spare_catalogue(job, catalogue)
     whole = read_graph(catalogue, **options | {"exclude": ()})
     graph = replace(whole, reading=options).exclude(still_there(whole, job.exclude, may_be_gone))
     log.info(
         "Read %s: %s nodes, %s edges.",
         ", ".join(map(str, catalogue)),
         f"{len(graph):,}",
-        f"{len(graph.adjacency.indices) // 2:,}",
+        f"{graph.adjacency.edges:,}",
     )
     for reason, count in graph.skipped.items():
         log.info("  %s: %s", reason, f"{count:,}")
@@ -49,6 +51,17 @@ def read(job: Job, may_be_gone: Sequence[str] = ()) -> Graph:
             " and ".join(map(repr, ids)),
         )
     return graph
+
+
+def _spare_catalogue(job: Job, catalogue: list[Location]) -> None:
+    """Tables that are written into a folder of tables would be read as a part of it the next time."""
+    if not job.out or job.out.lower().endswith(".graphml"):
+        return
+    out = job.location("out")
+    for folder in catalogue:
+        is_inside = f"{out.path}/".startswith(f"{folder.path}/") and folder.is_folder()
+        if is_inside and (len(catalogue) > 1 or reads_every_table(folder, job)):
+            raise InputError(f"Every table in {folder} is an input, so put --out somewhere else.")
 
 
 def still_there(graph: Graph, names: Names, may_be_gone: Sequence[str]) -> tuple[str, ...]:
@@ -87,9 +100,7 @@ def compute_labels(
     labels = label(
         graph, target, hide=job.hide, settle=job.target, seed=job.seed, runtime=runtime, **options
     )
-    for note in (
-        closeness_notes(of_types(labels, job.target)) if job.labels.metric == "efficiency" else ()
-    ):
+    for note in closeness_notes(of_types(labels, job.target)):
         log.warning("%s", note)
     return labels
 
@@ -98,10 +109,11 @@ def of_types(table: pa.Table, types: Names) -> pa.Table:
     return table.filter(pc.is_in(table["type"], pa.array(as_tuple(types)))) if types else table
 
 
-def closeness_notes(labels: pa.Table) -> list[str]:
-    """Scores have no `others`, but a node of degree 1 never lengthens a path."""
-    is_measured = "others" in labels.column_names
-    holds = labels["others"] if is_measured else pc.subtract(labels["degree"], 1)
+def closeness_notes(labels: pa.Table, predicts_efficiency: bool = False) -> list[str]:
+    """Only efficiency has `others`. Its scores do not, but a node of degree 1 never lengthens a path."""
+    if "others" not in labels.column_names and not predicts_efficiency:
+        return []
+    holds = pc.subtract(labels["degree"], 1) if predicts_efficiency else labels["others"]
     notes = []
     for type_ in pc.unique(labels["type"]).to_pylist():
         of_type = holds.filter(pc.equal(labels["type"], type_))

@@ -76,21 +76,25 @@ class Store:
 
     def begin(self) -> ResultFolder:
         """A new night's folder. What an interrupted night left behind is removed."""
-        marker = self.work / "publishing"
-        left = marker.read().decode() if marker.exists() else ""
+        left = self._unfinished()
         if NIGHT.fullmatch(left) and left != (self.latest() or {}).get("path"):
             self._delete(left)
         today = date.today().isoformat()
         turns = [turn for day, turn in map(_in_time, self._dated()) if day == today]
         name = f"{today}.{max(turns) + 1}" if turns else today
-        marker.write(name.encode())
+        (self.work / "publishing").write(name.encode())
         return self.night(name)
+
+    def _unfinished(self) -> str:
+        marker = self.work / "publishing"
+        return marker.read().decode() if marker.exists() else ""
 
     def publish(self, name: str, **more: Any) -> None:
         manifest = self.night(name).manifest.read_json()
         facts = {"format_version": FORMAT_VERSION, "path": name, "date": _in_time(name)[0]}
         (self.root / "latest.json").write_json(facts | {"model": manifest["model"]} | more)
-        (self.work / "publishing").delete()
+        if self._unfinished() == name:
+            (self.work / "publishing").delete()
 
     def write_status(self, status: str, exit_status: int | None, message: str) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")

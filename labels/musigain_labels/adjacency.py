@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from musigain_labels.compiled import Array, frozen
+from musigain_labels.compiled import Array, frozen, kernel
 
 
 class Adjacency(NamedTuple):
@@ -37,6 +37,10 @@ class Adjacency(NamedTuple):
         return len(self.indptr) - 1
 
     @property
+    def edges(self) -> int:
+        return len(self.indices) // 2
+
+    @property
     def degree(self) -> Array:
         return np.diff(self.indptr)
 
@@ -60,3 +64,13 @@ class Adjacency(NamedTuple):
         """Each node's component, numbered in order of their first nodes."""
         _, component = csgraph.connected_components(self.matrix(bool), directed=False)
         return np.asarray(component)
+
+
+@kernel
+def is_linked(graph: Adjacency, a: int, b: int) -> bool:
+    """By a binary search of a's row."""
+    low, high = graph.indptr[a], graph.indptr[a + 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if graph.indices[middle] < b else (low, middle)
+    return bool(low < graph.indptr[a + 1] and graph.indices[low] == b)

@@ -45,7 +45,7 @@ def _label_component(graph: Adjacency, runtime: Runtime) -> tuple[Array, Array]:
     how = np.where(parted > 0, "cut vertex", "screened").astype(object)
 
     others = np.flatnonzero(parted == 0)
-    size = graph.nodes + len(graph.indices) // 2
+    size = graph.nodes + graph.edges
     solves = np.clip(SOLVE_BUDGET // size, FEWEST_SOLVES, MOST_SOLVES)
     if len(others) > solves:
         label[others] = modes.values[1] - _screen(modes, others)

@@ -16,7 +16,7 @@ import numpy as np
 from numba.extending import register_jitable
 from scipy import sparse
 
-from musigain_labels.adjacency import Adjacency
+from musigain_labels.adjacency import Adjacency, is_linked
 from musigain_labels.compiled import Array, frozen, kernel
 from musigain_labels.labels import Labels
 from musigain_labels.runtime import Runtime
@@ -96,7 +96,7 @@ def _block(weighted: Weighted, block: int) -> Array:
 
     whole = _closed_walks(graph, weighted.x.copy(), scratch.via_small)
     for hub in range(block, weighted.hubs, BLOCKS):
-        neighbours = graph.indices[graph.indptr[hub] : graph.indptr[hub + 1]]
+        neighbours = graph.neighbours(hub)
         x = weighted.x.copy()
         x[neighbours] += weighted.delta[neighbours]
         x[hub] = 0
@@ -193,16 +193,6 @@ def _terms_of(weighted: Weighted, a: int, v: int, scratch: RowScratch, three_wal
     for c in _row(graph, v):
         e_ac = delta_v
         for m in scratch.common[:shared]:
-            e_ac += delta[m] * _is_linked(graph, c, m)
+            e_ac += delta[m] * is_linked(graph, max(c, m), min(c, m))
         total += delta[c] * _pair(_two_walks(weighted, scratch, c), e_ac)
     return total
-
-
-@kernel
-def _is_linked(graph: Adjacency, a: int, b: int) -> bool:
-    shorter, wanted = max(a, b), min(a, b)
-    low, high = graph.indptr[shorter], graph.indptr[shorter + 1] - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if graph.indices[middle] < wanted else (low, middle)
-    return bool(graph.indices[low] == wanted)

@@ -7,6 +7,7 @@ from musigain.features.structure import DAMPING, ByNode, around, total_around
 from musigain.features.survey import Survey
 from musigain.newcomers.probes import probe_newcomers
 from musigain_labels import Adjacency
+from musigain_labels.adjacency import is_linked
 from musigain_labels.compiled import Array, kernel
 
 NEIGHBOURS_OWN = 0.75  # outside the landmarks' reach, a node's own part over its best neighbour's
@@ -75,12 +76,5 @@ def _count_triangles(whole: Adjacency, local: Adjacency, old: Array, triangles: 
                 a, b = local.indices[first], local.indices[second]
                 is_old = old[a] >= 0 and old[b] >= 0
                 triangles[node] += (
-                    _has_edge(whole, old[a], old[b]) if is_old else _has_edge(local, a, b)
+                    is_linked(whole, old[a], old[b]) if is_old else is_linked(local, a, b)
                 )
-
-
-@kernel
-def _has_edge(graph: Adjacency, a: int, b: int) -> bool:
-    row = graph.indices[graph.indptr[a] : graph.indptr[a + 1]]
-    place = np.searchsorted(row, b)
-    return bool(place < len(row) and row[place] == b)

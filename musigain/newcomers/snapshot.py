@@ -23,6 +23,7 @@ from musigain.readers.assembly import DEFAULT_NODE_TYPE, NodeRows, assemble
 from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
 from musigain.readers.options import EdgeColumns
+from musigain.readers.sheet import TEXT, trimmed
 from musigain.scoring.layers import Watch
 from musigain.scoring.partition import default_parts, partition
 from musigain.scoring.shards import rows_of
@@ -54,7 +55,7 @@ class Snapshot:
         listed = node_rows(as_sheet(nodes, "the nodes"), tuple(self.model.space.columns), Counter())
         if listed.table["type"].null_count and DEFAULT_NODE_TYPE not in self.model.space.node_types:
             raise InputError("Every new node needs a `type`.")
-        ends = pa.chunked_array(links.src.chunks + links.dst.chunks, links.src.type)
+        ends = trimmed(pa.chunked_array(links.src.chunks + links.dst.chunks, TEXT).combine_chunks())
         graph = assemble([listed, NodeRows(pa.table({"id": ends}), links.at)], [links], Counter())
         graph, old = self._locate(graph)
         is_listed = np.asarray(pc.is_in(graph.nodes["id"], listed.table["id"].combine_chunks()))

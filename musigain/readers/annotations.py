@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from musigain.errors import InputError
 from musigain.graph import Graph
@@ -13,7 +12,7 @@ from musigain.readers import conventions
 from musigain.readers.assembly import LARGEST_FLOAT
 from musigain.readers.numbering import sorted_distinct
 from musigain.readers.options import EdgeColumns
-from musigain.readers.sheet import TEXT, Sheet
+from musigain.readers.sheet import Sheet, typed_ids
 from musigain_labels.compiled import Array
 
 log = logging.getLogger(__name__)
@@ -28,8 +27,7 @@ def find_nodes(
     ids = sheet.text(column).take(pa.array(rows))
     nodes = graph.find(ids)
     if len(types) == 1 and "source_id" in graph.nodes.column_names and not (nodes >= 0).any():
-        prefix, joint = pa.scalar(types[0], TEXT), pa.scalar(":", TEXT)
-        nodes = graph.find(pc.binary_join_element_wise(prefix, ids, joint))
+        nodes = graph.find(typed_ids(types[0], ids))
     for place in np.flatnonzero(nodes < 0)[:1]:
         raise InputError(
             f"{sheet.at(rows[place])}: {ids[place].as_py() or ''!r} is not in the graph "

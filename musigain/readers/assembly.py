@@ -147,9 +147,16 @@ def _distinct_nodes(
         values = np.concatenate(
             [p.features.get(name, np.full((len(p), width), np.nan, np.float32)) for p in parts]
         )
-        rows = _choose(node, len(ids), np.nansum(values, axis=1), np.isfinite(values).any(axis=1))
+        order = _ranks(values) if len(ids) < len(table) else node
+        rows = _choose(node, len(ids), order, np.isfinite(values).any(axis=1))
         features[name] = values[rows].clip(-LARGEST_FLOAT, LARGEST_FLOAT).astype(np.float32)
     return pa.table(columns), Types(tuple(names.to_pylist()), codes), features
+
+
+def _ranks(vectors: Array) -> Array:
+    """By their sums, and then by a mixture in which no two different vectors are likely to tie."""
+    mixture = np.nan_to_num(vectors, nan=np.pi) * np.sqrt(2 + np.arange(vectors.shape[1]))
+    return np.argsort(np.lexsort((mixture.sum(axis=1), np.nansum(vectors, axis=1))))
 
 
 def _choose(node: Array, nodes: int, value: Array, is_known: Array) -> Array:

@@ -87,11 +87,20 @@ def _as_edges(sheet: Sheet, options: ReadOptions) -> Sheet | None:
     return edges
 
 
+def reads_every_table(folder: Location, options: ReadOptions) -> bool:
+    """Otherwise it is read from `edges` and `nodes` alone, whatever else it holds."""
+    is_listed = any(split_name(file)[0] == "edges" for file in _data_files(folder))
+    return bool(options.table or options.tables or not is_listed)
+
+
+def _data_files(folder: Location) -> list[Location]:
+    return [file for file in folder.children() if split_name(file)[1] not in NOT_DATA]
+
+
 def _members(folder: Location, options: ReadOptions) -> list[Location]:
-    """`edges` and `nodes` if the folder has them, whatever else it holds; otherwise every table."""
-    files = [file for file in folder.children() if split_name(file)[1] not in NOT_DATA]
-    if options.table or options.tables or not any(split_name(file)[0] == "edges" for file in files):
+    if reads_every_table(folder, options):
         return table_files(folder)
+    files = _data_files(folder)
     edges, nodes = (
         [f for f in files if f.name.lower().startswith(stem)] for stem in ("edges", "nodes")
     )
@@ -101,4 +110,9 @@ def _members(folder: Location, options: ReadOptions) -> list[Location]:
                 f"{folder} has both {found[0].name} and {found[1].name}. Keep one, or name the files "
                 "to read instead of the folder."
             )
+    if nodes and split_name(nodes[0])[0] != "nodes":
+        raise InputError(
+            f"{folder} has {nodes[0].name}, which may or may not list its nodes. Call it nodes, move "
+            "it away, or name the files to read instead of the folder."
+        )
     return edges + nodes

@@ -3,6 +3,7 @@
 import logging
 import lzma
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -65,7 +66,8 @@ def read_bytes(file: Location) -> bytes:
     if suffix not in COMPRESSED:
         return packed
     chunks: list[bytes] = []
-    with _unpacked(file, packed, suffix) as stream:
+    # zipfile raises RuntimeError for a password, and for a method that it lacks.
+    with parsing(file, zlib.error, RuntimeError), _unpacked(file, packed, suffix) as stream:
         while chunk := stream.read(READ_AT_ONCE):
             chunks.append(chunk)
             check_expansion(file, len(packed), sum(map(len, chunks)))
@@ -78,7 +80,8 @@ def _unpacked(file: Location, packed: bytes, suffix: str) -> IO[bytes]:
     if suffix == ".xz":
         return lzma.LZMAFile(BytesIO(packed))
     archive = zipfile.ZipFile(BytesIO(packed))
-    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    names = [m.filename for m in archive.infolist() if not m.is_dir()]
+    names = [name for name in names if not name.startswith("__MACOSX/")]
     if len(names) != 1:
         raise InputError(f"{file} holds {len(names)} files. Unpack it, and name the folder.")
     return archive.open(names[0])
@@ -91,7 +94,11 @@ def read_text(file: Location, encoding: str | None = None) -> str:
     if encoding:
         with parsing(file, LookupError):
             return data.decode(encoding).removeprefix("\ufeff")
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=10)
+    # Other encodings' text is hardly ever valid UTF-8, however odd the result looks.
+    match = next(
+        (m for m in matches if m.encoding == "utf_8" and b"\0" not in data), matches.best()
+    )
     if match is None:
         raise InputError(f"{file} is not text that can be decoded. Pass --set text.encoding=NAME.")
     if match.encoding == "cp1252" and not data.isascii():

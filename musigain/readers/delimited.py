@@ -142,7 +142,12 @@ def _check_quotes(data: pa.Buffer, delimiter: str, file: Location, above: int) -
 def _split_lines(data: pa.Buffer, width: int, delimiter: str) -> pa.Table:
     lines = pc.split_pattern_regex(_one_value(data, TEXT), r"\r\n?|\n").flatten()
     cells = pc.split_pattern(lines.filter(pc.not_equal(lines, "")), delimiter, max_splits=width - 1)
-    padded = pc.list_slice(cells, 0, width, return_fixed_size_list=True)
+    return as_columns(cells, width)
+
+
+def as_columns(rows: pa.Array, width: int) -> pa.Table:
+    """From lists of cells, which are cut or padded to `width`."""
+    padded = pc.list_slice(rows, 0, width, return_fixed_size_list=True)
     return pa.table({str(index): pc.list_element(padded, index) for index in range(width)})
 
 

@@ -18,6 +18,7 @@ from musigain.readers.content import check_expansion, parsing, read_bytes, read_
 from musigain.readers.delimited import (
     HEADER_ROWS,
     LONGEST_ROW,
+    as_columns,
     read_delimited,
     rows_above_table,
     with_header,
@@ -154,10 +155,7 @@ def _read_workbook(file: Location, options: TextFormat) -> Sheet:
     (rows,) = pages.values()
     above, skipped = rows_above_table(rows[:HEADER_ROWS], replace(options, ragged=True))
     width = max(map(len, rows[above : above + HEADER_ROWS]))
-    padded = pc.list_slice(
-        pa.array(rows[above:], pa.list_(TEXT)), 0, width, return_fixed_size_list=True
-    )
-    cells = pa.table({str(index): pc.list_element(padded, index) for index in range(width)})
+    cells = as_columns(pa.array(rows[above:], pa.list_(TEXT)), width)
     return with_header(cells, file, above, replace(options, decimal="."), skipped)
 
 

@@ -14,7 +14,7 @@ from musigain.graph import Graph, as_tuple
 from musigain.readers.assembly import MERGED_NODES, EdgeRows, NodeRows, assemble
 from musigain.readers.lists import UNREADABLE_DATES
 from musigain.readers.options import NodeColumns, TableMapping
-from musigain.readers.sheet import TEXT, Sheet, is_list, trimmed
+from musigain.readers.sheet import TEXT, Sheet, is_list, trimmed, typed_ids
 from musigain_labels.compiled import Array
 
 KEY_JOINER = "|"
@@ -79,7 +79,7 @@ def _mentions(sheet: Sheet, mapping: TableMapping, entry: str, skipped: Counter[
     row, own, name = _keys_and_names(sheet, last, columns)
     key = _composite([*(sheet.text(part).take(row) for part in scope), own]) if scope else own
     nodes = {
-        "id": pc.binary_join_element_wise(_text(type_), key, _text(":")),
+        "id": typed_ids(type_, key),
         "type": pa.repeat(_text(type_), len(key)),
         "name": name,
         "source_id": key,

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from musigain.errors import InputError
@@ -15,7 +14,7 @@ from musigain.readers.files import flattened
 from musigain.readers.lists import from_lists, say_ignored
 from musigain.readers.mapped import from_mapped
 from musigain.readers.options import ReadOptions
-from musigain.readers.sheet import TEXT, Sheet, plain
+from musigain.readers.sheet import TEXT, Sheet, plain, typed_ids
 
 
 def as_sheet(table: Any, source: str) -> Sheet:
@@ -104,11 +103,7 @@ def from_scipy(matrix: Any, bipartite: bool) -> Graph:
 
 def numbered_ids(type_: str | None, indices: Any) -> pa.Array:
     numbers = pa.array(indices).cast(TEXT)
-    return (
-        numbers
-        if type_ is None
-        else pc.binary_join_element_wise(pa.scalar(type_, TEXT), numbers, pa.scalar(":", TEXT))
-    )
+    return numbers if type_ is None else typed_ids(type_, numbers)
 
 
 def pyg_node_stores(data: Any) -> list[tuple[str | None, Any]]:

@@ -39,6 +39,10 @@ def trimmed(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(texts, ""), pa.scalar(None, texts.type), texts)
 
 
+def typed_ids(type_: str, keys: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(pa.scalar(type_, TEXT), keys, pa.scalar(":", TEXT))
+
+
 def rows_where(mask: pa.Array | pa.ChunkedArray) -> Array:
     return np.flatnonzero(np.asarray(mask.fill_null(False)))
 
@@ -101,6 +105,7 @@ class Sheet:
             tuple(origins),
             first.options,
             sum((s.skipped for s in sheets), Counter()),
+            all(sheet.is_text for sheet in sheets),
         )
 
     def __len__(self) -> int:

@@ -13,6 +13,7 @@ import torch
 
 from musigain import load_model, load_snapshot
 from musigain.storage import Location
+from musigain_jobs.store import Store
 from tests.jobs.commands import QUICK, contents, musigain
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
 from tests.samples import by_id
@@ -364,3 +365,26 @@ def test_the_models_reading_options_and_exclusions_outlast_the_jobs(store, tmp_p
     )
     assert "old model's `network`" in musigain(*again, "--set", "network.width=64", status=2).stderr
     musigain(*again)
+
+
+def test_a_rollback_does_not_orphan_an_interrupted_night(rescore, store):
+    for rows in (tracks(), tracks()[1:]):
+        rescore(rows, model=None)
+    half = Store(Location.of(store)).begin().root
+    (half / "scores.parquet").write(b"half")
+    musigain("rollback", store)
+    Store(Location.of(store)).begin()
+    assert not half.exists()
+
+
+def test_own_labels_are_not_silently_replaced_by_efficiency(rescore):
+    ended = rescore(tracks(), "--set", "labels_file=own.csv", model=None, status=2)
+    assert "no use for `labels_file`" in ended.stderr
+
+
+def test_results_may_not_join_a_folder_of_tables(tmp_path):
+    (tmp_path / "links.csv").write_text("src,dst\na,b\nb,c\n")
+    for command, out in (("label", "labels.parquet"), ("rescore", "store")):
+        assert (
+            "is an input" in musigain(command, tmp_path, "--out", tmp_path / out, status=2).stderr
+        )

@@ -100,3 +100,9 @@ def test_new_rows_of_a_table_and_a_damaged_snapshot(tmp_path):
     (tmp_path / "embeddings-2.npy").unlink()
     with pytest.raises(InputError, match="whole snapshot"):
         musigain.load_snapshot(tmp_path)
+
+
+def test_ids_are_trimmed_as_in_a_catalogue(arrival):
+    snapshot, edges, nodes = arrival
+    spaced = edges.set_column(0, "src", pa.array([f"{id_} " for id_ in edges["src"].to_pylist()]))
+    assert snapshot.score(spaced, nodes).equals(snapshot.score(edges, nodes))

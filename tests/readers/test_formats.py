@@ -183,3 +183,33 @@ def test_graphml_defaults_and_undeclared_nodes(read):
     assert read(text, "g.graphml").node_types.counts() == {"band": 1, "song": 1}
     with pytest.raises(InputError, match="'c' 0 times"):
         read(text.replace('target="b"', 'target="c"'), "g.graphml")
+
+
+def test_a_zip_may_hold_its_file_in_a_folder_and_a_broken_one_is_named(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "edges.csv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.mkdir("export")
+        archive.writestr("export/edges.csv", "src,dst\n" + "a,b\n" * 50)
+    assert links(read_graph(file)) == {("a", "b")}
+    data = file.read_bytes()
+    start = data.index(b"export/edges.csv") + len("export/edges.csv")
+    file.write_bytes(data[:start] + b"\xff" + data[start + 1 :])
+    with pytest.raises(InputError, match="Cannot read"):
+        read_graph(file)
+
+
+def test_odd_but_valid_utf_8_is_utf_8(read):
+    assert ids(read("src,dst\n¥$,b")) == ["b", "¥$"]
+
+
+def test_comments_in_a_folder_of_parts_are_no_edges(tmp_path):
+    (tmp_path / "edges").mkdir()
+    (tmp_path / "edges/1.csv").write_text("src,dst\na,b\n# note, more\nb,c\n")
+    (tmp_path / "edges/2.csv").write_text("src,dst\nc,d\n")
+    assert ids(read_graph(tmp_path)) == list("abcd")
+
+
+def test_a_file_that_only_resembles_a_node_list_is_not_taken_for_one(tmp_path):
+    (tmp_path / "edges.csv").write_text("src,dst\na,b\n")
+    (tmp_path / "nodes_old.csv").write_text("id\na\nb\nc\n")
+    with pytest.raises(InputError, match="may or may not list its nodes"):
+        read_graph(tmp_path)

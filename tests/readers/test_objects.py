@@ -56,3 +56,11 @@ def test_more_rows_than_the_numbering_holds_are_refused(monkeypatch):
     monkeypatch.setattr("musigain.readers.assembly.MOST_ROWS", 2)
     with pytest.raises(InputError, match="has 3 rows"):
         Graph.from_tables({"src": list("abc"), "dst": list("bcd")})
+
+
+def test_the_order_of_rows_does_not_choose_between_two_vectors():
+    graphs = (
+        Graph.from_tables({"src": ["a"], "dst": ["b"]}, {"id": list("aab"), "x": x}, features="x")
+        for x in ([[1, 0], [0, 1], [2, 2]], [[0, 1], [1, 0], [2, 2]])
+    )
+    assert len({graph.fingerprint for graph in graphs}) == 1

@@ -22,7 +22,7 @@ NUMBER = re.compile(r"[-+\d.,e% ±]*")
 def run_page(
     job: Job, graph: Graph, scores: pa.Table, labels: pa.Table, metrics: Mapping[str, Any]
 ) -> str:
-    notes = stages.closeness_notes(labels) if "others" in labels.column_names else []
+    notes = stages.closeness_notes(labels)
     parts = [
         sections.ranking(scores),
         *sections.findings(graph, metrics["findings"]),
@@ -81,7 +81,7 @@ def _page(kind: str, job: Job, graph: Graph, facts: list[str], parts: list[Secti
         "numeric_columns": _numeric_columns,
         "base64": lambda data: b64encode(data).decode(),
     }
-    size = f"{len(graph):,} nodes and {len(graph.adjacency.indices) // 2:,} edges."
+    size = f"{len(graph):,} nodes and {graph.adjacency.edges:,} edges."
     name = ", ".join(catalogue.name for catalogue in job.locations("catalogue"))
     return templates.get_template("page.html").render(
         kind=kind, name=name, facts=[size, *facts], sections=parts, version=__version__

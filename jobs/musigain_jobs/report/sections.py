@@ -146,9 +146,9 @@ def accuracy(metrics: Mapping[str, Any]) -> Section:
         for targets, result in by_targets.items()
     ]
     note = f"Against {metrics['truth']}. Neither training nor model selection saw the unseen targets' labels."
-    note += " Training may have seen those of their neighbours of other types."
     if metrics["started_from"]:
         note += " The model that this one started from may have."
+    note += " Training may have seen those of their neighbours of other types."
     return Section("Accuracy", note, tables)
 
 
