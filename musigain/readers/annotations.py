@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from musigain.errors import InputError
 from musigain.graph import Graph
@@ -12,7 +13,7 @@ from musigain.readers import conventions
 from musigain.readers.assembly import LARGEST_FLOAT
 from musigain.readers.numbering import sorted_distinct
 from musigain.readers.options import EdgeColumns
-from musigain.readers.sheet import Sheet, typed_ids
+from musigain.readers.sheet import Sheet, rows_where, typed_ids
 from musigain_labels.compiled import Array
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,11 @@ def find_nodes(
     return nodes
 
 
-def find_pairs(graph: Graph, sheet: Sheet) -> Array:
-    """[rows, 2], from the columns of an edge list."""
-    ends = conventions.edge_ends(sheet, EdgeColumns()) or ("src", "dst")
-    return np.column_stack([find_nodes(graph, sheet, end, np.arange(len(sheet))) for end in ends])
+def find_pairs(graph: Graph, sheet: Sheet) -> tuple[Array, Array]:
+    """[rows, 2] from the columns of an edge list, and which rows those are: all but the blank."""
+    src, dst = conventions.edge_ends(sheet, EdgeColumns()) or ("src", "dst")
+    rows = rows_where(pc.or_(sheet.text(src).is_valid(), sheet.text(dst).is_valid()))
+    return np.column_stack([find_nodes(graph, sheet, end, rows) for end in (src, dst)]), rows
 
 
 def values_by_node(

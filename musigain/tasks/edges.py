@@ -75,7 +75,8 @@ def _examples(graph: Graph, given: Given) -> tuple[Array, Types, Array | None]:
     if given.labels is None:
         return edges, checked(graph.edges.types, "the types of the edges"), None
     names, codes = read_classes(given.labels, "label", "class", "type")
-    columns = find_pairs(graph, given.labels), codes, codes if splits is None else splits
+    pairs, filled = find_pairs(graph, given.labels)
+    columns = pairs, codes[filled], (codes if splits is None else splits)[filled]
     listed = np.unique(np.column_stack(columns), axis=0)
     others = edges[~np.isin(pair_keys(edges), pair_keys(listed[:, :2]))]
     others = np.unique(np.concatenate([others, others[:, ::-1]]), axis=0)

@@ -113,7 +113,7 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     held_split = split[split != TRAIN]
     if set(held_split[is_found]) != set(held_split):
         raise InputError("Nearly every pair is linked, so there are none to tell links from.")
-    asked = find_pairs(graph, given.pairs) if given.pairs is not None else links[:0]
+    asked = find_pairs(graph, given.pairs)[0] if given.pairs is not None else links[:0]
 
     pairs = np.concatenate([links, unlinked[is_found], asked])
     task = LinkPrediction(

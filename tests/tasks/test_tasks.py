@@ -204,3 +204,10 @@ def test_every_encoder_of_the_papers_comparison_learns():
     )
     assert len(set(results["name"].to_pylist())) == 12
     assert pc.min(results["accuracy"]).as_py() > 0.8
+
+
+def test_blank_rows_among_labelled_edges_change_nothing():
+    graph, blank = Graph.from_tables(ratings()), pa.Table.from_pylist([{}], ratings().schema)
+    tables = ratings(), pa.concat_tables([blank, ratings(), blank])
+    settings = preset_settings("default")
+    assert len({key_of(posed(graph, "edge-classification", t), settings) for t in tables}) == 1
