@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -40,7 +41,7 @@ def session(catalogue, target, out):
     }
 
 
-def timed(load, name, target, cache, flags=()):
+def timed(load, cache, name, target, flags=()):
     """On Ray, only the commands that take `--workers`."""
 
     def run(words):
@@ -57,21 +58,21 @@ def timed(load, name, target, cache, flags=()):
         }
 
 
-def tabulate(columns):
-    table = Table("seconds", *columns)
-    for title in next(iter(columns.values())):
-        table.add(title, *(times.get(title) for times in columns.values()))
-    table.add("**all**", *(sum(times.values()) for times in columns.values()))
+def tabulate(cases, measure):
+    """A row for each case, as it comes."""
+    table = None
+    for title, case in cases:
+        times = measure(*case)
+        table = table or Table("seconds", *times, "all")
+        table.add(title, *map(times.get, list(table.columns)[1:-1]), sum(times.values()))
 
 
 def commands(load):
-    """The first column starts from an empty cache of kernels, and the others use what it left."""
+    """The first row starts from an empty cache of kernels, and the others use what it left."""
+    cases = {"small, first use": SMALL, "small": SMALL, "large": LARGE}
+    cases |= {"small, on Ray": (*SMALL, RAY), "large, on Ray": (*LARGE, RAY)}
     with tempfile.TemporaryDirectory() as cache:
-        cases = {"small, first use": SMALL, "small": SMALL, "large": LARGE}
-        columns = {title: timed(load, *case, cache) for title, case in cases.items()}
-        for title, case in (("small, on Ray", SMALL), ("large, on Ray", LARGE)):
-            columns[title] = timed(load, *case, cache, RAY)
-    tabulate(columns)
+        tabulate(cases.items(), partial(timed, load, cache))
 
 
 def timed_calls(catalogue, target, out):
@@ -99,12 +100,13 @@ def timed_calls(catalogue, target, out):
 
 
 def calls(load):
-    """In one process, with imports and compilation done."""
-    columns = {}
-    for title, (name, target) in (("small", SMALL), ("small", SMALL), ("large", LARGE)):
+    """In one process, whose imports fall into the first row."""
+
+    def measure(name, target):
         with tempfile.TemporaryDirectory() as out:
-            columns[title] = timed_calls(load.data / name, target, Path(out))
-    tabulate(columns)
+            return timed_calls(load.data / name, target, Path(out))
+
+    tabulate({"small, first calls": SMALL, "small": SMALL, "large": LARGE}.items(), measure)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Run the library's training loop as DDP workers under Ray Train."""
 
+import time
 import uuid
 from concurrent.futures import Future
 from functools import partial
@@ -23,6 +24,7 @@ from musigain_distributed.tasks import RayWorkers
 from musigain_labels.runtime import Journal, Progress
 
 MOST_RESTARTS = 3
+SECONDS_BETWEEN_NEWS = 0.25
 
 
 def fit_on_ray(
@@ -109,9 +111,17 @@ def _work(fit: Fit, shared: list[Any], key: str, journal: Journal | None, news: 
         if is_first:
             news.put(item)
 
+    due = 0.0
+
+    def progress(task: str, done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due or done == total:  # each call holds up every worker
+            due = time.monotonic() + SECONDS_BETWEEN_NEWS
+            tell((task, done, total))
+
     tell(("Starting the training workers", 1, 1))
     try:
-        tell(fit(ray.get(shared[0]), key, journal, lambda *progress: tell(progress)))
+        tell(fit(ray.get(shared[0]), key, journal, progress))
     except (
         FloatingPointError,
         OSError,

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import json
 from typing import Annotated
 
@@ -244,4 +245,7 @@ app.add_typer(remote.app)
 
 
 def main() -> None:
-    app(prog_name="musigain")
+    try:
+        app(prog_name="musigain")
+    finally:
+        gc.freeze()  # collecting torch's and Numba's objects on the way out takes a second

@@ -30,14 +30,10 @@ PLACEHOLDERS_SHOWN = 5
 def read(job: Job, may_be_gone: Sequence[str] = ()) -> Graph:
     catalogue, options = job.locations("catalogue"), asdict(job.part(ReadOptions))
     _spare_catalogue(job, catalogue)
+    log.info("Reading %s ...", ", ".join(map(str, catalogue)))
     whole = read_graph(catalogue, **options | {"exclude": ()})
     graph = replace(whole, reading=options).exclude(still_there(whole, job.exclude, may_be_gone))
-    log.info(
-        "Read %s: %s nodes, %s edges.",
-        ", ".join(map(str, catalogue)),
-        f"{len(graph):,}",
-        f"{graph.adjacency.edges:,}",
-    )
+    log.info("Read %s nodes and %s edges.", f"{len(graph):,}", f"{graph.adjacency.edges:,}")
     for reason, count in graph.skipped.items():
         log.info("  %s: %s", reason, f"{count:,}")
     for node in placeholders(graph).slice(0, PLACEHOLDERS_SHOWN).to_pylist():

@@ -142,6 +142,7 @@ class Runtime:
         if saved := self.journal and self.journal.load(key):
             log.info("%s: already done.", task)
             return saved
+        self.progress(task, 0, 1)
         result = compute()
         if self.journal:
             self.journal.save(key, result)

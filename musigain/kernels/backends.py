@@ -1,5 +1,6 @@
 """Choose a kernel's back end by the device of its tensors."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 # The name of the module, in each kernel's package, that serves a type of device.
 BACK_ENDS = {"cpu": "cpu"} | ({"cuda": "gpu"} if find_spec("triton") else {})
@@ -29,13 +31,40 @@ def accumulator_dtype(tensor: Tensor) -> torch.dtype:
     return torch.float64 if tensor.dtype == torch.float64 else torch.float32
 
 
-def recomputing(forward: Any, backward: Any) -> None:
-    """Differentiate `forward(*inputs)` by `backward(*inputs, grad_out)`, keeping only the inputs."""
-    backward.register_fake(lambda *args: tuple(map(torch.empty_like, args[:-1])))
-    forward.register_autograd(
-        lambda ctx, grad_out: backward(*ctx.saved_tensors, grad_out),
+def recomputing(name: str, forward: Any, backward: Any, like: int) -> Callable[..., Tensor]:
+    """Differentiate `forward(*inputs)` by `backward(*inputs, grad_out)`, keeping only the inputs.
+
+    The result has the shape of input number `like`. It is a custom op for `torch.compile`, but
+    otherwise skips the dispatcher, which is slow to call and imports the compiler.
+    """
+    forward_op = torch.library.custom_op(f"musigain::{name}", forward, mutates_args=())
+    backward_op = torch.library.custom_op(f"musigain::{name}_backward", backward, mutates_args=())
+    forward_op.register_fake(lambda *inputs: torch.empty_like(inputs[like]))
+    backward_op.register_fake(lambda *args: tuple(map(torch.empty_like, args[:-1])))
+    forward_op.register_autograd(
+        lambda ctx, grad_out: backward_op(*ctx.saved_tensors, grad_out),
         setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
     )
+
+    def call(*inputs: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():
+            return forward_op(*inputs)
+        return _Recomputed.apply(forward, backward, *inputs)
+
+    return call
+
+
+class _Recomputed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, forward: Any, backward: Any, *inputs: Tensor) -> Tensor:
+        ctx.gradients = backward
+        ctx.save_for_backward(*inputs)
+        return forward(*inputs)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.gradients(*ctx.saved_tensors, grad_out)
 
 
 _module = cache(import_module)

@@ -54,3 +54,10 @@ def test_what_is_not_finite_passes_through():
 def test_each_back_end_equals_the_plain_version(device, width, dtype):
     x = torch.linspace(-3.4, 3.45, width).repeat(len(FIELDS), 1)
     assert_agree(digraf, plain.flow, (x, FIELDS), device, dtype)
+
+
+def test_it_compiles_as_one_graph_with_the_same_gradients():
+    x, theta = torch.randn(20, 8, requires_grad=True), torch.rand(20, 7, requires_grad=True)
+    compiled = torch.compile(digraf, backend="aot_eager", fullgraph=True)
+    gradients = (torch.autograd.grad(f(x, theta).sum(), (x, theta)) for f in (compiled, digraf))
+    torch.testing.assert_close(*gradients)

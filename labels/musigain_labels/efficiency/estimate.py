@@ -42,6 +42,7 @@ def efficiency_labels(
     """
     runtime = runtime or Runtime()
     settle = [np.arange(graph.nodes)] if settle is None else settle
+    runtime.progress("Reducing the graph", 0, 1)
     reduction = reduce_graph(graph)
     shared = runtime.workers.put(reduction)
     stops, exact_up_to = _plan(reduction, sources)

@@ -1,6 +1,5 @@
 """The entry point, as a custom op. The mixing matrices are never stored."""
 
-import torch
 from torch import Tensor
 
 from musigain.kernels.allocation import empty
@@ -12,17 +11,15 @@ def deformable_read(aim: Tensor, values: Tensor) -> Tensor:
     if not has_kernel(values):
         return plain.read(aim, values)
     stored = storage_dtype(values)
-    return _forward(aim.to(stored).contiguous(), values.to(stored).contiguous()).to(values.dtype)
+    return _op(aim.to(stored).contiguous(), values.to(stored).contiguous()).to(values.dtype)
 
 
-@torch.library.custom_op("musigain::deformable_read", mutates_args=())
 def _forward(aim: Tensor, values: Tensor) -> Tensor:
     out = empty(values, *values.shape)
     back_end("deformable", values).forward(aim, values, out)
     return out
 
 
-@torch.library.custom_op("musigain::deformable_read_backward", mutates_args=())
 def _backward(aim: Tensor, values: Tensor, grad_out: Tensor) -> tuple[Tensor, Tensor]:
     grad_aim, grad_values = empty(aim, len(values), *aim.shape[1:]), empty(values, *values.shape)
     back_end("deformable", values).backward(
@@ -31,5 +28,4 @@ def _backward(aim: Tensor, values: Tensor, grad_out: Tensor) -> tuple[Tensor, Te
     return grad_aim.sum_to_size(aim.shape), grad_values
 
 
-_forward.register_fake(lambda aim, values: torch.empty_like(values))
-recomputing(_forward, _backward)
+_op = recomputing("deformable_read", _forward, _backward, like=1)

@@ -22,7 +22,7 @@ def digraf(x: Tensor, theta: Tensor) -> Tensor:
     theta = theta.to(accumulator_dtype(x))
     if not has_kernel(x):
         return plain.flow(x.to(theta.dtype), theta).to(x.dtype)
-    return _forward(x.to(storage_dtype(x)).contiguous(), theta.contiguous()).to(x.dtype)
+    return _op(x.to(storage_dtype(x)).contiguous(), theta.contiguous()).to(x.dtype)
 
 
 def _cell_ends(theta: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,19 +31,16 @@ def _cell_ends(theta: Tensor) -> tuple[Tensor, Tensor]:
     return pad(speed, (1, 0)), pad(speed, (0, 1))
 
 
-@torch.library.custom_op("musigain::digraf", mutates_args=())
 def _forward(x: Tensor, theta: Tensor) -> Tensor:
     out = empty(x, *x.shape)
     back_end("digraf", x).forward(x, *_cell_ends(theta), out)
     return out
 
 
-@torch.library.custom_op("musigain::digraf_backward", mutates_args=())
 def _backward(x: Tensor, theta: Tensor, grad_out: Tensor) -> tuple[Tensor, Tensor]:
     grads = empty(x, *x.shape), torch.zeros_like(theta)
     back_end("digraf", x).backward(x, *_cell_ends(theta), grad_out.contiguous(), *grads)
     return grads
 
 
-_forward.register_fake(lambda x, theta: torch.empty_like(x))
-recomputing(_forward, _backward)
+_op = recomputing("digraf", _forward, _backward, like=0)
