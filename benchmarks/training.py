@@ -22,9 +22,10 @@ from musigain.blocks import Block
 from musigain.evaluation import top_accuracy
 from musigain.kernels import deformable, digraf
 from musigain.nn import GATv2Conv
+from musigain.presets import preset_settings
 from musigain.readers.sheet import Sheet
 from musigain.sampling import Sampler
-from musigain.settings import NetworkSettings, preset_settings
+from musigain.settings import NetworkSettings
 from musigain.training.batches import Batches
 from musigain.training.fitting import prepare
 from musigain.training.loop import new_network, new_optimiser, take_step

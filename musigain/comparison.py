@@ -18,9 +18,10 @@ from musigain.features.structure import pagerank
 from musigain.graph import Graph, Names, as_tuple
 from musigain.judging import Judge
 from musigain.labelling import describe, description, ranked_nodes
+from musigain.presets import preset_settings
 from musigain.readers.objects import as_sheet
 from musigain.scoring.insight import watch_layers
-from musigain.settings import Settings, preset_settings
+from musigain.settings import Settings
 from musigain.storage import pack_json, unpack_json
 from musigain.training.fitting import Preparation, prepare
 from musigain.training.targets import Targets, make_targets

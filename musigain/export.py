@@ -78,7 +78,10 @@ def write_graphml(graph: Graph, results: pa.Table, path: PathLike | Location) ->
         )
     attach(results, whole)
     sink = io.BytesIO()
-    nx.write_graphml(nx.relabel_nodes(whole, legal_in_xml), sink, named_key_ids=True)
+    nx.relabel_nodes(
+        whole, {id_: legal_in_xml(id_) for id_ in filter(NOT_XML.search, ids)}, copy=False
+    )
+    nx.write_graphml(whole, sink, prettyprint=False, named_key_ids=True)
     Location.of(path).write(sink.getvalue())
 
 

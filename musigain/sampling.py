@@ -19,7 +19,7 @@ from musigain_labels.hashing import mix
 # Rounds a frontier's size up, so that torch meets the same few shapes again and reuses its plans and
 # its memory. A filler has no edges and is nobody's neighbour.
 FILLER = -1
-# The counters from 0 up draw edges. Each layer takes the next one down from the last two.
+# Random streams. Those from 0 up draw edges, and the last two count down, layer by layer.
 DROP_EDGE_STREAM, FEATURE_STREAM, DROPOUT_STREAM, TOP_M_STREAM = -1, -1000, -2, -2000
 
 

@@ -11,7 +11,8 @@ from musigain.comparison import compare, summarise
 from musigain.errors import InputError
 from musigain.export import as_csv
 from musigain.graph import Graph, as_tuple
-from musigain.settings import TASK_ENCODER, Settings
+from musigain.presets import TASK_ENCODER
+from musigain.settings import Settings
 from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal
 from musigain_jobs import stages

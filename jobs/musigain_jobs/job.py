@@ -10,17 +10,10 @@ import yaml
 
 from musigain.errors import InputError, unknown
 from musigain.graph import Names, as_tuple
+from musigain.presets import TASK_ENCODER, merged, preset_changes, preset_settings
 from musigain.readers.content import parsing, read_text
 from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
-from musigain.settings import (
-    TASK_ENCODER,
-    Section,
-    Settings,
-    merged,
-    preset_changes,
-    preset_settings,
-    within,
-)
+from musigain.settings import Section, Settings, within
 from musigain.storage import Location
 
 PATHS = ("catalogue", "out", "labels_file", "features_file", "pairs_file", "start_from", "model")

@@ -6,14 +6,15 @@ from typing import Any
 from musigain.errors import InputError
 from musigain.export import as_csv
 from musigain.graph import Graph
+from musigain.presets import TASKS
 from musigain.readers.annotations import with_sparse_features
 from musigain.readers.files import read_sheet
 from musigain.readers.sheet import Sheet
-from musigain.settings import TASKS, Settings
+from musigain.settings import Settings
 from musigain.sizing import memory_needed
 from musigain.storage import FolderJournal
+from musigain.tasks.posing import Given
 from musigain.tasks.prediction import gather, key_of, pose, solve
-from musigain.tasks.supervised import Given
 from musigain.training.batches import sampler_class
 from musigain_jobs import stages
 from musigain_jobs.claim import claim

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from musigain.errors import unknown
 from musigain.features.probes import ESTIMATES
-from musigain.settings import BASELINES, ENCODERS, TANGNN_PEERS, TANGNN_VARIANTS
+from musigain.presets import BASELINES, ENCODERS, TANGNN_PEERS, TANGNN_VARIANTS
 
 
 class Contender(NamedTuple):

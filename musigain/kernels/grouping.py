@@ -20,9 +20,12 @@ def groups_of(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(indptr[:-1]), torch.from_numpy(positions)
 
 
-@torch.library.custom_op("musigain::group_by", mutates_args=())
 def group_by(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    """`groups_of`, for a user's keys and for `torch.compile`."""
+    """`groups_of`, for a user's keys, and as a custom op for `torch.compile`."""
+    return (_op if torch.compiler.is_compiling() else _checked)(keys, groups)
+
+
+def _checked(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     low, high = extremes(keys)
     if low < 0 or high >= groups:
         raise IndexError(f"Found the indices {low} to {high}, for {groups} nodes.")
@@ -36,7 +39,10 @@ def extremes(indices: Tensor) -> tuple[int, int]:
     return int(low), int(high)
 
 
-@group_by.register_fake
+_op = torch.library.custom_op("musigain::group_by", _checked, mutates_args=())
+
+
+@_op.register_fake
 def _(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     return keys.new_empty(groups + 1, dtype=torch.int64), torch.empty_like(keys, dtype=torch.int64)
 

@@ -114,9 +114,9 @@ class GATv2Conv(nn.Module):
         x_edge = None
         if self.lin_edge is not None and edges.attr is not None:
             x_edge = self.lin_edge(edges.attr[order])
-        want_weights = bool(return_attention_weights)
+        want_weights, indices = bool(return_attention_weights), edges.src.index_select(0, order)
         out, logit = self.attend(
-            x_src, x_dst, indptr, edges.src[order], x_edge, keep=keep, want_logits=want_weights
+            x_src, x_dst, indptr, indices, x_edge, keep=keep, want_logits=want_weights
         )
         if not want_weights:
             return out

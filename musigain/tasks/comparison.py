@@ -8,10 +8,11 @@ import pyarrow as pa
 from musigain.errors import InputError
 from musigain.graph import Graph, Names, as_tuple
 from musigain.labelling import describe
-from musigain.settings import TANGNN_PEERS, TANGNN_VARIANTS, Settings, preset_settings
+from musigain.presets import TANGNN_PEERS, TANGNN_VARIANTS, preset_settings
+from musigain.settings import Settings
 from musigain.storage import pack_json, unpack_json
+from musigain.tasks.posing import Posed
 from musigain.tasks.prediction import gather, key_of, pose, solve
-from musigain.tasks.supervised import Posed
 from musigain.training.splits import TEST
 from musigain_labels import Runtime
 from musigain_labels.runtime import Inline

@@ -13,7 +13,8 @@ from musigain.readers.assembly import distinct_edges
 from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.classes import Classification, checked, read_classes
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets, given_splits
+from musigain.tasks.posing import UNUSED, Given, Marks, Posed, given_splits
+from musigain.tasks.supervised import Sets
 from musigain.training.splits import TRAIN
 from musigain_labels.compiled import Array
 

@@ -13,15 +13,8 @@ from musigain.graph import Graph
 from musigain.kernels.linear import mlp
 from musigain.readers.annotations import values_by_node
 from musigain.settings import NetworkSettings, Settings
-from musigain.tasks.supervised import (
-    Given,
-    Marks,
-    Posed,
-    Sets,
-    Supervised,
-    check_splits,
-    node_splits,
-)
+from musigain.tasks.posing import Given, Marks, Posed, check_splits, node_splits
+from musigain.tasks.supervised import Sets, Supervised
 from musigain.training.splits import TRAIN
 from musigain_labels.compiled import Array
 
@@ -119,9 +112,8 @@ def _members(graph: Graph, wholes: Array) -> Array:
         others[joins & (member_of[others] != place[ends])],
         "is a member of several graphs. Give it an id of its own in each.",
     )
-    is_between = (member_of[ends] != member_of[others]) & (
-        np.minimum(member_of[ends], member_of[others]) >= 0
-    )
+    here, there = member_of[ends], member_of[others]
+    is_between = (here != there) & (here >= 0) & (there >= 0)
     refuse(ends[is_between], "is linked to a member of another graph. Exclude such links.")
     sizes = np.bincount(member_of[member_of >= 0], minlength=len(wholes))
     refuse(wholes[sizes == 0], "has no members. Link it to them, or exclude it.")

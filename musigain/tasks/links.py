@@ -17,7 +17,8 @@ from musigain.graph import Graph
 from musigain.readers.annotations import find_pairs
 from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.supervised import UNUSED, Given, Marks, Posed, Sets, Supervised
+from musigain.tasks.posing import UNUSED, Given, Marks, Posed
+from musigain.tasks.supervised import Sets, Supervised
 from musigain.training.splits import TRAIN, VALIDATION
 from musigain_labels.compiled import Array
 from musigain_labels.hashing import derive_key

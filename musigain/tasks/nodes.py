@@ -7,7 +7,8 @@ from musigain.graph import Graph, Types
 from musigain.readers.annotations import values_by_node
 from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.classes import Classification, read_classes
-from musigain.tasks.supervised import Given, Marks, Posed, Sets, check_splits, node_splits
+from musigain.tasks.posing import Given, Marks, Posed, check_splits, node_splits
+from musigain.tasks.supervised import Sets
 
 
 class _Head(nn.Linear):

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from musigain.graph import Graph
 from musigain.settings import Settings
-from musigain.tasks.supervised import FOLDS, UNUSED, check_splits
+from musigain.tasks.posing import UNUSED, check_splits
+from musigain.tasks.supervised import FOLDS
 from musigain.training.splits import TRAIN, stratify
 from musigain_labels.compiled import Array
 

@@ -12,13 +12,14 @@ from musigain.features.space import FeatureSpace
 from musigain.graph import Graph, Names, Types, as_tuple, text_bytes
 from musigain.labelling import describe
 from musigain.plots import Plot, scatter
+from musigain.presets import TASK_ENCODER, preset_settings
 from musigain.readers.objects import as_sheet
 from musigain.scoring.layers import Watch, score_nodes
 from musigain.scoring.partition import default_parts, partition
 from musigain.scoring.shards import Whole
-from musigain.settings import TASK_ENCODER, Settings, preset_settings
+from musigain.settings import Settings
 from musigain.tasks import edges, graphs, links, nodes
-from musigain.tasks.supervised import Given, Posed
+from musigain.tasks.posing import Given, Posed
 from musigain.training.checkpoint import Course
 from musigain.training.loop import Fit, fit, fit_once, new_network
 from musigain.training.problem import Problem, View

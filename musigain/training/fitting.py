@@ -13,8 +13,9 @@ from musigain.graph import Graph, Names
 from musigain.model import Model
 from musigain.nightly.census import Census
 from musigain.origin import Origin
+from musigain.presets import preset_settings
 from musigain.readers.objects import as_sheet
-from musigain.settings import Settings, preset_settings
+from musigain.settings import Settings
 from musigain.training.checkpoint import Course, as_arrays
 from musigain.training.loop import Fit, fit, fit_once, new_network
 from musigain.training.loss import Truth

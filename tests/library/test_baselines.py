@@ -11,7 +11,8 @@ from musigain.baselines.contenders import GROUPS, choose
 from musigain.baselines.convolutions import Gin, SgFormer
 from musigain.blocks import Block
 from musigain.evaluation import spearman
-from musigain.settings import ENCODERS, NetworkSettings, Settings
+from musigain.presets import ENCODERS
+from musigain.settings import NetworkSettings, Settings
 from musigain_labels import Runtime
 from tests.labels.graphs import SHAPES
 from tests.samples import in_id_order, prepare_small

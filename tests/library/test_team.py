@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch.testing import assert_close
 
 import musigain
-from musigain.settings import preset_settings
+from musigain.presets import preset_settings
 from musigain.tasks.prediction import as_problem, gather, pose
 from musigain.training.batches import Batches
 from musigain.training.loop import backpropagate, fit, new_network

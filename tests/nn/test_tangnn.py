@@ -9,7 +9,8 @@ from musigain.blocks import Block, NodeInputs
 from musigain.nn import tangnn
 from musigain.nn.encoder import Sizes
 from musigain.nn.network import Predictor
-from musigain.settings import TANGNN_VARIANTS, NetworkSettings
+from musigain.presets import TANGNN_VARIANTS
+from musigain.settings import NetworkSettings
 
 NODES = 20
 

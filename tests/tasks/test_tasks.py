@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import musigain
 from musigain import Graph, InputError
-from musigain.settings import preset_settings
+from musigain.presets import preset_settings
 from musigain.tasks.comparison import encoder_settings
 from musigain.tasks.pairs import edge_pairs, pair_keys
 from musigain.tasks.prediction import gather, key_of, pose
