@@ -56,7 +56,4 @@ class Team:
         return self.join(mine[None], self.size)
 
     def wrap(self, network: nn.Module) -> nn.Module:
-        """Validation leaves every worker with the same buffers, so no step need send them."""
-        return (
-            network if self.size == 1 else DistributedDataParallel(network, broadcast_buffers=False)
-        )
+        return network if self.size == 1 else DistributedDataParallel(network)
