@@ -25,8 +25,8 @@ def top_m(keys: Array, inputs: NodeInputs, settings: NetworkSettings) -> Array:
 
 
 def check_search(inputs: NodeInputs, settings: NetworkSettings) -> None:
-    largest = np.bincount(inputs.graph).max()
-    if settings.top_m and settings.top_m_search == "exact" and largest > MOST_EXACT:
+    is_exact = settings.top_m and settings.top_m_search == "exact"
+    if is_exact and (largest := np.bincount(inputs.graph).max()) > MOST_EXACT:
         raise InputError(
             f"Exact Top-m search compares all pairs, so it takes at most {MOST_EXACT:,} nodes, not "
             f"{largest:,}. Pass --set network.top_m_search=sorted."

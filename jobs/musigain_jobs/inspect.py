@@ -12,7 +12,7 @@ from musigain.readers.catalogue import UnmappedError
 from musigain.readers.proposal import Proposal, propose
 from musigain.storage import Location
 from musigain_jobs import stages
-from musigain_jobs.job import Job
+from musigain_jobs.job import Job, differences
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ def inspect_job(job: Job, save: str | None) -> dict[str, Any]:
 
 
 def _as_job_file(proposal: Proposal, job: Job) -> str:
-    usual = vars(Job().text)
-    given = {name: value for name, value in vars(job.text).items() if value != usual[name]}
+    given = differences(vars(job.text), vars(Job().text))
     options = proposal.options | ({"text": given} if given else {})
     options |= {"exclude": as_tuple(job.exclude)} if job.exclude else {}
     comments = [

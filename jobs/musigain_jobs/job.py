@@ -75,7 +75,7 @@ class Job(Settings, ReadOptions):
     def changes(self) -> dict[str, Any]:
         """The settings in which the job departs from its preset, encoder and task."""
         usual = preset_settings(self.preset, self.encoder, self.task)
-        return _differences(asdict(self.part(Settings)), asdict(usual))
+        return differences(asdict(self.part(Settings)), asdict(usual))
 
     def refuse(self, what: str, *names: str) -> None:
         for name in (name for name in names if getattr(self, name)):
@@ -100,9 +100,9 @@ class Job(Settings, ReadOptions):
         return yaml.safe_dump(first | values | first, sort_keys=False, allow_unicode=True)
 
 
-def _differences(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+def differences(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: _differences(value, usual[name]) if isinstance(value, dict) else value
+        name: differences(value, usual[name]) if isinstance(value, dict) else value
         for name, value in given.items()
         if value != usual[name]
     }

@@ -16,7 +16,7 @@ from musigain.readers.options import ReadOptions
 from musigain.settings import LabelSettings, Settings
 from musigain.storage import Location
 from musigain_jobs import stages
-from musigain_jobs.job import Job
+from musigain_jobs.job import Job, differences
 from musigain_labels import Runtime
 from musigain_labels.ranks import percentile
 
@@ -108,7 +108,7 @@ def _as_trained(job: Job, origin: Origin) -> Job:
     usual, given = asdict(ReadOptions()), asdict(job.part(ReadOptions))
     changes: dict[str, Any] = {name: value for name, value in given.items() if value != usual[name]}
     for section in ("text", "edges"):
-        changes[section] = {k: v for k, v in given[section].items() if v != usual[section][k]}
+        changes[section] = differences(given[section], usual[section])
     if job.table or job.tables:  # a mapping replaces the old one whole
         changes |= {"table": job.table, "tables": job.tables}
     reading = ReadOptions().updated(origin.reading).updated(changes)

@@ -24,7 +24,7 @@ from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
 from musigain.readers.options import EdgeColumns
 from musigain.readers.sheet import TEXT, trimmed
-from musigain.scoring.layers import Watch
+from musigain.scoring.layers import Watch, in_order
 from musigain.scoring.partition import default_parts, partition
 from musigain.scoring.shards import rows_of
 from musigain.storage import Location, PathLike
@@ -138,9 +138,7 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
 
     def keep(done: int, parts: list[Array]) -> None:
         if done < len(model.network.layers):
-            embeddings = np.empty((len(graph), parts[0].shape[1]), np.float16)
-            embeddings[whole.order] = np.concatenate(parts)
-            _save(folder / f"embeddings-{done}.npy", embeddings)
+            _save(folder / f"embeddings-{done}.npy", in_order(parts, whole.order))
 
     logits = model.logits(whole, runtime, Watch(_compact, keep))
     types = graph.node_types.take(nodes)

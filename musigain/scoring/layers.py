@@ -56,17 +56,17 @@ def score_nodes(
             break
         similar = None
         if has_top_m:
-            keys = _in_order([keys for _, keys in seen], whole.order)
+            keys = in_order([keys for _, keys in seen], whole.order)
             similar = workers.put(top_m(keys, whole.inputs, network.settings))
         given = [(shards[p], similar, stage[p][0], *(sent[2 + p] for sent in stage)) for p in parts]
         count = results if done + 1 < layers else 2
         stage = [workers.submit(_advance, *tools, done, *args, results=count) for args in given]
         del given
     by_part = [workers.get(handles[0]) for handles in stage]
-    return _in_order(by_part, np.argsort(whole.part[whole.is_target], kind="stable"))
+    return in_order(by_part, np.argsort(whole.part[whole.is_target], kind="stable"))
 
 
-def _in_order(parts: list[Array], places: Array) -> Array:
+def in_order(parts: list[Array], places: Array) -> Array:
     values = np.empty((len(places), *parts[0].shape[1:]), parts[0].dtype)
     values[places] = np.concatenate(parts)
     return values

@@ -38,8 +38,12 @@ class Preparation:
     space: FeatureSpace
     encoded: Encoded
     scale: Scale
-    ranking: Ranking
     problem: Problem
+
+    @property
+    def ranking(self) -> Ranking:
+        assert isinstance(self.problem.task, Ranking)
+        return self.problem.task
 
     @property
     def key(self) -> str:
@@ -112,7 +116,7 @@ def prepare(
     inputs = scale.with_prior(encoded.inputs)
     ranking = Ranking(is_target, train, labelled(VALIDATION), inputs.node_type, inputs.prior)
     problem = Problem(settings, space.sizes, inputs, encoded.messages, part, ranking, (), weights)
-    return Preparation(graph, targets, space, encoded, scale, ranking, problem)
+    return Preparation(graph, targets, space, encoded, scale, problem)
 
 
 def train(

@@ -112,6 +112,5 @@ class Ranking(Task[Network]):
         rows = np.argsort(truth.rank, kind="stable")[:: -(-len(truth.rank) // MOST_JUDGED)]
         judged = scores[self.validation.nodes[rows]]
         wrong = (1 - (judged[:, None] - judged).sign()) / 2
-        return float(pair_mean(wrong, truth.take(rows, scores.device))), scores.numpy()[
-            self.labelled
-        ]
+        error = pair_mean(wrong, truth.take(rows, scores.device))
+        return float(error), scores.numpy()[self.labelled]
