@@ -12,6 +12,7 @@ from musigain_distributed.tasks import RayWorkers
 from musigain_jobs.job import resolve
 from musigain_jobs.run import run_job
 from tests.jobs.commands import musigain, wait_until
+from tests.jobs.halting import halting_command, halting_fit, steps_taken
 from tests.samples import ignore_progress
 
 EPOCHS, STEPS = 12, 4
@@ -64,7 +65,8 @@ def test_one_model_scores_alike_on_any_workers_and_partitions(
 def test_workers_die_in_every_stage_and_a_node_is_replaced(
     cluster, job_file, undisturbed, tmp_path, monkeypatch
 ):
-    submit, doomed, steps = RayWorkers.submit, ("_sampled_batch", "_one_probe", "_advance"), []
+    submit, doomed = RayWorkers.submit, ("_sampled_batch", "_one_probe", "_advance")
+    worker_dies, node_dies = 2 * STEPS + 2, 8 * STEPS + 1
 
     def dies_once(function):
         marker = tmp_path / function.__name__
@@ -77,26 +79,33 @@ def test_workers_die_in_every_stage_and_a_node_is_replaced(
 
         return task
 
-    def sabotage(task, done, total):
-        if task != "Training":
-            return
-        steps.append(done)
-        if steps.count(done) == 1 and done == 2 * STEPS + 1:
-            cluster.processes("RayTrainWorker")[0].kill()
-        if steps.count(done) == 1 and done == 8 * STEPS + 1:
-            cluster.remove_node(cluster.nodes[0])
-            cluster.add_node()
+    def replace_node():
+        cluster.remove_node(cluster.nodes[0])
+        cluster.add_node()
 
+    blows = {
+        worker_dies: lambda: cluster.processes("RayTrainWorker")[0].kill(),
+        node_dies: replace_node,
+    }
+
+    def sabotage(task, done, total):
+        if task == "Training" and done in blows:
+            blows.pop(done)()
+
+    monkeypatch.setattr("musigain_jobs.fitting.fit", halting_fit(tmp_path, *blows))
     monkeypatch.setattr(
         RayWorkers, "submit", lambda self, f, *a, **k: submit(self, dies_once(f), *a, **k)
     )
     assert run(cluster, job_file, tmp_path / "out", sabotage) == undisturbed[1]
     assert all((tmp_path / name).exists() for name in doomed)
-    assert steps.count(1) == 1 < steps.count(2 * STEPS + 1)
+    repeated = [2 * STEPS + 1, worker_dies, node_dies]  # only the steps since the last checkpoint
+    assert sorted(steps_taken(tmp_path)) == sorted([*range(1, EPOCHS * STEPS + 1), *repeated])
 
 
 def test_the_driver_is_killed_in_every_stage(cluster, job_file, undisturbed, tmp_path):
-    command, logs = cluster.command("run", "--config", job_file, "--out", tmp_path), []
+    out, halt, logs = tmp_path / "out", 2 * STEPS + 1, []
+    job = "run", "--config", job_file, "--out", out, "--address", cluster.address
+    command = halting_command(tmp_path, halt, *job)
     for stage in ("Sampled labels ...", "Probes ...", "Training ...", "Scoring ..."):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
             logs.append("")
@@ -104,11 +113,11 @@ def test_the_driver_is_killed_in_every_stage(cluster, job_file, undisturbed, tmp
                 logs[-1] += (line := driver.stderr.readline())
                 assert line, logs[-1]
             if stage == "Training ...":
-                wait_until(lambda: len(list(tmp_path.glob("tensorboard/*/events*"))) > 2, 120)
+                wait_until(lambda: halt in steps_taken(tmp_path), 120)
             driver.kill()
-        assert not (tmp_path / "manifest.json").exists()
+        assert not (out / "manifest.json").exists()
     logs.append(subprocess.run(command, capture_output=True, text=True, check=True).stderr)
-    assert [(tmp_path / name).read_bytes() for name in RESULTS] == undisturbed[1]
-    assert "Training: resuming after epoch" in logs[-2]
+    assert [(out / name).read_bytes() for name in RESULTS] == undisturbed[1]
+    assert "Training: resuming after epoch 2." in logs[-2]
     for stage in ("Partitioning", "Sampled labels", "Features", "Training"):
         assert f"{stage}: already done" in logs[-1]

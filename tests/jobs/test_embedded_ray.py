@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import uuid
 from contextlib import suppress
 
@@ -14,6 +13,7 @@ import pyarrow.parquet as pq
 
 from musigain_distributed.embedded import PRIVATE
 from tests.jobs.commands import musigain, wait_until
+from tests.jobs.halting import halting_command, steps_taken
 
 
 def processes_with(marker):
@@ -57,18 +57,14 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
         "--set",
         "training.steps_per_epoch=2",
     ]
-    command = [sys.executable, "-m", "musigain_jobs", *job, "--workers", "2", "--out", out]
+    halt = 3  # the first step of the second epoch
+    command = halting_command(tmp_path, halt, *job, "--workers", 2, "--out", out)
 
     with subprocess.Popen(
         command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as first:
         try:
-            wait_until(
-                lambda: (
-                    len(list(out.glob("tensorboard/*/events*"))) > 1 or first.poll() is not None
-                ),
-                300,
-            )
+            wait_until(lambda: halt in steps_taken(tmp_path) or first.poll() is not None, 300)
             running = processes_with(marker)
             seen = addresses(running)
         finally:
@@ -84,7 +80,7 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
 
     second = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
     assert second.returncode == 0, second.stderr
-    assert "Training: resuming after epoch" in second.stderr
+    assert "Training: resuming after epoch 1." in second.stderr
     wait_until(lambda: not processes_with(marker), 10)
     assert not (home / ".ray").exists()
 
