@@ -17,6 +17,7 @@ from musigain_labels.compiled import Array
 
 SMALLEST, LARGEST_KEPT = 1 << 18, 1 << 27  # bytes
 CACHE_LINE = 64
+DTYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int64: np.int64}
 
 spare_blocks: deque[Array] = deque(maxlen=6)
 
@@ -24,13 +25,13 @@ spare_blocks: deque[Array] = deque(maxlen=6)
 def empty(like: Tensor, *shape: int) -> Tensor:
     """As `like.new_empty`."""
     size = math.prod(shape) * like.element_size()
-    if not like.is_cpu or size < SMALLEST:
+    if not like.is_cpu or size < SMALLEST or like.dtype not in DTYPES:
         return like.new_empty(shape)
-    block = _block(size + CACHE_LINE)
-    aligned = block[-block.ctypes.data % CACHE_LINE :][:size]
+    block = _block(size)
+    array = np.ndarray(shape, DTYPES[like.dtype], block)
     if size <= LARGEST_KEPT:
-        weakref.finalize(aligned, spare_blocks.append, block)
-    return like.new_empty(0).set_(torch.from_numpy(aligned).untyped_storage()).resize_(shape)
+        weakref.finalize(array, spare_blocks.append, block)
+    return torch.from_numpy(array)
 
 
 def _block(size: int) -> Array:
@@ -40,4 +41,5 @@ def _block(size: int) -> Array:
             if size <= len(block) <= 2 * size:
                 return block
             spare_blocks.append(block)
-    return np.empty(size, np.uint8)  # NumPy asks for huge pages, which torch does not
+    block = np.empty(size + CACHE_LINE, np.uint8)  # NumPy asks for huge pages, which torch does not
+    return block[-block.ctypes.data % CACHE_LINE :][:size]

@@ -35,8 +35,12 @@ def _checked(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
 def extremes(indices: Tensor) -> tuple[int, int]:
     if indices.numel() == 0:
         return 0, -1
-    low, high = indices.aminmax()
+    low, high = _extremes(indices.numpy().ravel()) if indices.is_cpu else indices.aminmax()
     return int(low), int(high)
+
+
+def largest_group(indptr: Tensor) -> int:
+    return _largest_step(indptr.numpy()) if indptr.is_cpu else extremes(indptr.diff())[1]
 
 
 _op = torch.library.custom_op("musigain::group_by", _checked, mutates_args=())
@@ -58,3 +62,20 @@ def _counting_sort(keys: Array, indptr: Array, order: Array) -> None:
         next_free = np.uint64(keys[position] + 1)
         order[np.uint64(indptr[next_free])] = position
         indptr[next_free] += 1
+
+
+# On a sampled block, torch takes longer to start these two reductions than they take here.
+@kernel
+def _extremes(values: Array) -> tuple[int, int]:
+    low = high = values[0]
+    for place in range(len(values)):
+        low, high = min(low, values[place]), max(high, values[place])
+    return low, high
+
+
+@kernel
+def _largest_step(values: Array) -> int:
+    largest = 0
+    for place in range(len(values) - 1):
+        largest = max(largest, values[place + 1] - values[place])
+    return largest

@@ -1,6 +1,7 @@
 """Each back end against the plain version, which is checked here against PyG."""
 
 import re
+from itertools import pairwise
 
 import numba
 import pytest
@@ -115,6 +116,15 @@ def test_threads_change_no_bit():
         )
     torch.set_num_threads(threads)
     assert all(map(torch.equal, *runs))
+
+
+def test_a_hub_is_shared_out_evenly_among_chunks():
+    degree = torch.tensor([3] * 50 + [100 * cpu.LONGEST_PIECE] + [3] * 50)
+    cut = pieces.Pieces.of(torch.cat([degree[:1] * 0, degree.cumsum(0)]), cpu.LONGEST_PIECE)
+    bounds = cpu._even_chunks(4, cut.start.numpy(), cut.stop.numpy())
+    edges = [int((cut.stop - cut.start)[a:b].sum()) for a, b in pairwise(bounds)]
+    assert sum(edges) == degree.sum()
+    assert max(edges) < 1.1 * min(edges)
 
 
 def test_the_op_is_registered_correctly(csr):

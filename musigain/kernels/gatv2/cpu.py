@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import prange
 from torch import Tensor
 
@@ -10,13 +11,13 @@ from musigain.kernels.gatv2.pieces import Pieces
 from musigain.kernels.simd.rows import Rows, filled, prefetch
 from musigain.kernels.simd.threads import threaded
 from musigain.kernels.simd.vectors import exp, group_sums, maximum, spread, where
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.compiled import Array, cached, kernel
 
-# Chunk k of n takes the runs k, k + n, ... of this many pieces, which spreads hubs over chunks.
-RUN = 16
-MOST_CHUNKS = 64
+MOST_CHUNKS, FEWEST_PIECES = 64, 16
 LONGEST_PIECE = 2048  # edges; a thread gets through them in the time that cutting them would take
-AHEAD = 4  # edges between a row's prefetch and its use
+PIECE_COST = 2  # edges that take as long as starting and storing a piece
+# From a prefetch to its use. An edge's row is itself fetched, and must be there sooner.
+ROWS_AHEAD, EDGES_AHEAD, LOOKUPS_AHEAD = 4, 12, 36
 
 
 def forward(
@@ -101,8 +102,23 @@ def _add_to_edge(grad_edge: Any, edge_row: Any, offset: int, edge: int, value: A
 
 
 @kernel
-def _soon(indices: Array, position: int) -> int:
-    return indices[min(position + AHEAD, len(indices) - 1)]
+def _ahead(indices: Array, position: int, distance: int) -> int:
+    return indices[min(position + distance, len(indices) - 1)]
+
+
+@cached
+def _even_chunks(chunks: int, start: Array, stop: Array) -> Array:
+    """Chunk k takes the pieces from the k-th of these to the next, and all get as much work."""
+    bounds, work = np.full(chunks + 1, len(start)), 0
+    for piece in range(len(start)):
+        work += stop[piece] - start[piece] + PIECE_COST
+    chunk = done = 0
+    for piece in range(len(start)):
+        while chunk < chunks and done * chunks >= chunk * work:
+            bounds[chunk] = piece
+            chunk += 1
+        done += stop[piece] - start[piece] + PIECE_COST
+    return bounds
 
 
 @threaded
@@ -111,24 +127,26 @@ def _forward(
     x_src: Any, x_dst: Any, att: Any, x_edge: Any, edge_row: Any, keep: Any, slope: float,
     indices: Array, out: Any, peaks: Any, totals: Any, logits: Any,
 ) -> None:  # fmt: skip
+    bounds = _even_chunks(chunks, start, stop)
     for chunk in prange(chunks):
-        for run in range(chunk * RUN, len(row), chunks * RUN):
-            for piece in range(run, min(run + RUN, len(row))):
-                peak, total, mean = filled(peaks, -1e30), filled(totals, 0), filled(out, 0)
-                for edge in range(start[piece], stop[piece]):
-                    prefetch(x_src, _soon(indices, edge))
-                    message = x_src[indices[edge]]
-                    z = _with_edge(message + x_dst[row[piece]], x_edge, edge_row, edge)
-                    logit = group_sums(att[0] * where(z > 0, z, z * slope), peak)
-                    _store(logits, edge, logit)
-                    # Online softmax: of the old sums and the new term, the lower is scaled down.
-                    lower = exp(0 - abs(logit - peak))
-                    fade, weight = where(logit > peak, lower, 1), where(logit > peak, 1, lower)
-                    peak, total = maximum(peak, logit), total * fade + weight
-                    weight = _kept(weight, keep, edge)
-                    mean = mean * spread(fade, mean) + message * spread(weight, mean)
-                out[piece] = mean * spread(1 / maximum(1, total), mean)
-                peaks[piece], totals[piece] = peak, total
+        for piece in range(bounds[chunk], bounds[chunk + 1]):
+            prefetch(x_dst, piece + ROWS_AHEAD)
+            prefetch(out, piece + ROWS_AHEAD)
+            peak, total, mean = filled(peaks, -1e30), filled(totals, 0), filled(out, 0)
+            for edge in range(start[piece], stop[piece]):
+                prefetch(x_src, _ahead(indices, edge, EDGES_AHEAD))
+                message = x_src[indices[edge]]
+                z = _with_edge(message + x_dst[row[piece]], x_edge, edge_row, edge)
+                logit = group_sums(att[0] * where(z > 0, z, z * slope), peak)
+                _store(logits, edge, logit)
+                # Online softmax: of the old sums and the new term, the lower is scaled down.
+                lower = exp(0 - abs(logit - peak))
+                fade, weight = where(logit > peak, lower, 1), where(logit > peak, 1, lower)
+                peak, total = maximum(peak, logit), total * fade + weight
+                weight = _kept(weight, keep, edge)
+                mean = mean * spread(fade, mean) + message * spread(weight, mean)
+            out[piece] = mean * spread(1 / maximum(1, total), mean)
+            peaks[piece], totals[piece] = peak, total
 
 
 @threaded
@@ -139,28 +157,30 @@ def _backward_rows(
     row_of_edge: Array, weights: Any, grad_logits: Any,
     grad_dst: Any, grad_att: Any, grad_edge: Any, edge_stride: int,
 ) -> None:  # fmt: skip
+    bounds = _even_chunks(chunks, start, stop)
     for chunk in prange(chunks):
-        for run in range(chunk * RUN, len(row), chunks * RUN):
-            for piece in range(run, min(run + RUN, len(row))):
-                node = row[piece]
-                mean_grad = group_sums(grad_out[node] * out[node], log_total[node])
-                grad_node = filled(grad_dst, 0)
-                for edge in range(start[piece], stop[piece]):
-                    prefetch(x_src, _soon(indices, edge))
-                    message = x_src[indices[edge]]
-                    z = _with_edge(message + x_dst[node], x_edge, edge_row, edge)
-                    leaky = where(z > 0, z, z * slope)
-                    weight = exp(group_sums(att[0] * leaky, mean_grad) - log_total[node])
-                    grad_weight = _kept(group_sums(grad_out[node] * message, weight), keep, edge)
-                    grad_logit = _plus(weight * (grad_weight - mean_grad), grad_logits_given, edge)
-                    row_of_edge[edge], grad_logits[edge] = node, grad_logit
-                    weights[edge] = _kept(weight, keep, edge)
+        for piece in range(bounds[chunk], bounds[chunk + 1]):
+            for rows in (x_dst, out, grad_out, grad_dst):
+                prefetch(rows, piece + ROWS_AHEAD)
+            node = row[piece]
+            mean_grad = group_sums(grad_out[node] * out[node], log_total[node])
+            grad_node = filled(grad_dst, 0)
+            for edge in range(start[piece], stop[piece]):
+                prefetch(x_src, _ahead(indices, edge, EDGES_AHEAD))
+                message = x_src[indices[edge]]
+                z = _with_edge(message + x_dst[node], x_edge, edge_row, edge)
+                leaky = where(z > 0, z, z * slope)
+                weight = exp(group_sums(att[0] * leaky, mean_grad) - log_total[node])
+                grad_weight = _kept(group_sums(grad_out[node] * message, weight), keep, edge)
+                grad_logit = _plus(weight * (grad_weight - mean_grad), grad_logits_given, edge)
+                row_of_edge[edge], grad_logits[edge] = node, grad_logit
+                weights[edge] = _kept(weight, keep, edge)
 
-                    grad_z = spread(grad_logit, z) * where(z > 0, att[0], att[0] * slope)
-                    grad_node += grad_z
-                    grad_att[chunk] += spread(grad_logit, z) * leaky
-                    _add_to_edge(grad_edge, edge_row, chunk * edge_stride, edge, grad_z)
-                grad_dst[piece] = grad_node
+                grad_z = spread(grad_logit, z) * where(z > 0, att[0], att[0] * slope)
+                grad_node += grad_z
+                grad_att[chunk] += spread(grad_logit, z) * leaky
+                _add_to_edge(grad_edge, edge_row, chunk * edge_stride, edge, grad_z)
+            grad_dst[piece] = grad_node
 
 
 @threaded
@@ -169,16 +189,24 @@ def _backward_sources(
     x_src: Any, x_dst: Any, att: Any, x_edge: Any, edge_row: Any, keep: Any, slope: float,
     order: Array, grad_out: Any, row_of_edge: Array, weights: Any, grad_logits: Any, grad_src: Any,
 ) -> None:  # fmt: skip
+    bounds = _even_chunks(chunks, start, stop)
     for chunk in prange(chunks):
-        for run in range(chunk * RUN, len(source), chunks * RUN):
-            for piece in range(run, min(run + RUN, len(source))):
-                grad_node = filled(grad_src, 0)
-                for place in range(start[piece], stop[piece]):
-                    prefetch(x_dst, row_of_edge[_soon(order, place)])
-                    prefetch(grad_out, row_of_edge[_soon(order, place)])
-                    edge = order[place]
-                    node = row_of_edge[edge]
-                    z = _with_edge(x_src[source[piece]] + x_dst[node], x_edge, edge_row, edge)
-                    grad_node += spread(weights[edge], z) * grad_out[node]
-                    grad_node += spread(grad_logits[edge], z) * where(z > 0, att[0], att[0] * slope)
-                grad_src[piece] = grad_node
+        for piece in range(bounds[chunk], bounds[chunk + 1]):
+            prefetch(x_src, piece + ROWS_AHEAD)
+            prefetch(grad_src, piece + ROWS_AHEAD)
+            grad_node = filled(grad_src, 0)
+            for place in range(start[piece], stop[piece]):
+                later = _ahead(order, place, LOOKUPS_AHEAD)
+                prefetch(row_of_edge, later)
+                prefetch(weights, later)
+                prefetch(grad_logits, later)
+                soon = row_of_edge[_ahead(order, place, EDGES_AHEAD)]
+                prefetch(x_dst, soon)
+                prefetch(grad_out, soon)
+
+                edge = order[place]
+                node = row_of_edge[edge]
+                z = _with_edge(x_src[source[piece]] + x_dst[node], x_edge, edge_row, edge)
+                grad_node += spread(weights[edge], z) * grad_out[node]
+                grad_node += spread(grad_logits[edge], z) * where(z > 0, att[0], att[0] * slope)
+            grad_src[piece] = grad_node

@@ -13,8 +13,7 @@ from torch import Tensor
 from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
 from musigain.kernels.gatv2.pieces import Pieces
 
-RUN = 1
-MOST_CHUNKS = 1 << 14
+MOST_CHUNKS, FEWEST_PIECES = 1 << 14, 1
 LONGEST_PIECE = 256  # edges
 
 

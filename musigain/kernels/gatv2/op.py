@@ -89,7 +89,7 @@ def _check(x: Inputs) -> None:
 def _chunks(kernels: Any, pieces: Pieces, values_each: int = 1) -> int:
     """Never a function of the number of threads, so that sums always add up in the same order."""
     affordable = MOST_PARTIAL_SUMS // max(1, values_each)
-    return max(1, min(kernels.MOST_CHUNKS, len(pieces) // kernels.RUN, affordable))
+    return max(1, min(kernels.MOST_CHUNKS, len(pieces) // kernels.FEWEST_PIECES, affordable))
 
 
 def _forward(
@@ -122,7 +122,8 @@ def _backward(
     upstream = Upstream(
         out, log_total, grad_out, None if grad_logit is None else grad_logit.contiguous()
     )
-    per_edge = PerEdge(empty(indices, edges), *empty(att, 2, edges, len(att)))
+    by_head = empty(att, 2, edges, att.shape[0])
+    per_edge = PerEdge(empty(indices, edges), by_head[0], by_head[1])
 
     edge_rows = 0 if x_edge is None else len(x_edge)
     stride = edge_rows if is_shared else 0

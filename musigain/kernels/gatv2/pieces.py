@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from musigain.kernels.grouping import largest_group
+
 
 @dataclass(frozen=True)
 class Pieces:
@@ -20,9 +22,10 @@ class Pieces:
     @classmethod
     def of(cls, indptr: Tensor, longest: int) -> "Pieces":
         start, stop, rows = indptr[:-1], indptr[1:], indptr.shape[0] - 1
-        row, lengths = torch.arange(rows, device=indptr.device), stop - start
-        if rows == 0 or int(lengths.max()) <= longest:
+        row = torch.arange(rows, device=indptr.device)
+        if largest_group(indptr) <= longest:
             return cls(row, start, stop, rows)
+        lengths = stop - start
         hubs = (lengths > longest).nonzero().flatten()
         counts = (lengths[hubs] + longest - 1) // longest
         hub = torch.repeat_interleave(counts)

@@ -73,16 +73,22 @@ def _store(typing: Any, rows: RowsType, index: Any, vector: VectorType) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, rows: RowsType, index: Any) -> Any:
-    """Start to fetch a row that will be needed soon."""
+def prefetch(typing: Any, rows: RowsType | types.Array, index: Any) -> Any:
+    """Start to fetch a row, or an array's item, that will be needed soon. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         fetch = builder.module.declare_intrinsic("llvm.prefetch", [byte], shape)
-        row = builder.bitcast(_pointer(builder, rows, *args), byte)
-        for line in range(0, rows.vector.lanes * rows.vector.scalar.bitwidth // 8, 64):
-            builder.call(fetch, [builder.gep(row, [word(line)]), word(0), word(3), word(1)])
+        if isinstance(rows, RowsType):
+            size = rows.vector.lanes * rows.vector.scalar.bitwidth // 8
+            item = _pointer(builder, rows, *args)
+        else:
+            array = context.make_array(rows)(context, builder, args[0])
+            size, item = 1, builder.gep(array.data, [args[1]])
+        for line in range(0, size, 64):
+            address = builder.gep(builder.bitcast(item, byte), [word(line)])
+            builder.call(fetch, [address, word(0), word(3), word(1)])
 
     return numba.void(rows, numba.int64), generate
 
