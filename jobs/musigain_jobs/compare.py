@@ -1,6 +1,5 @@
 """`musigain compare`."""
 
-import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,8 +24,6 @@ from musigain_labels import Runtime
 from musigain_labels.runtime import Progress
 from musigain_labels.tally import fingerprint
 
-log = logging.getLogger(__name__)
-
 
 class Contest(NamedTuple):
     graph: Graph
@@ -46,7 +43,6 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
     folder = ResultFolder(root, ("results.parquet", "summary.csv", "report.html", *plots))
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
-            log.info("%s is up to date.", root)
             return (root / "results.parquet").read_parquet()
         journal = FolderJournal(folder.work / "journal")
         memory = memory_needed(graph, job.part(Settings), views)
@@ -55,14 +51,11 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         report, drawn = pages.compare_page(job, graph, results)
         confirm()
         # The journal is not pruned: its trials serve any later comparison in this folder.
-        with folder.publishing(key):
+        with folder.publishing(key, job.to_yaml(), report):
             (root / "results.parquet").write_parquet(results)
             (root / "summary.csv").write(as_csv(summarise(results)))
             for name, plot in zip(plots, drawn, strict=True):
                 (root / name).write(plot.svg)
-            (root / "report.html").write(report.encode())
-            (root / "job.yaml").write(job.to_yaml().encode())
-    log.info("Wrote %s. Open %s.", root, root / "report.html")
     return results
 
 

@@ -74,7 +74,9 @@ class ResultFolder:
             present = self._checksums()
             for name in (name for name in present if present[name] != files.get(name)):
                 raise taken(self.root, f"a {name} that is damaged or was changed since its run")
-            if present != files:
+            if present == files:
+                log.info("%s is up to date.", self.root)
+            else:
                 log.warning("Files in %s are missing, so they are made again.", self.root)
             return present == files
         found = [name for name in (*self.files, "job.yaml") if (self.root / name).exists()]
@@ -83,13 +85,16 @@ class ResultFolder:
         return False
 
     @contextmanager
-    def publishing(self, key: str) -> Iterator[None]:
-        """The files that are written inside this become the result, together."""
+    def publishing(self, key: str, job_yaml: str, report: str) -> Iterator[None]:
+        """The job, its report and the files that are written inside this become one result."""
         (self.work / "publishing").write(b"")
         self.manifest.delete()
         yield
+        (self.root / "report.html").write(report.encode())
+        (self.root / "job.yaml").write(job_yaml.encode())
         self.seal(key=key)
         (self.work / "publishing").delete()
+        log.info("Wrote %s. Open %s.", self.root, self.root / "report.html")
 
     def seal(self, **facts: Any) -> None:
         versions = {"format_version": FORMAT_VERSION, "musigain": __version__}

@@ -1,6 +1,5 @@
 """`musigain predict`: one of TANGNN's own tasks."""
 
-import logging
 from typing import Any
 
 from musigain.errors import InputError
@@ -24,8 +23,6 @@ from musigain_jobs.outputs import FORMAT_VERSION, ResultFolder, spare_inputs
 from musigain_jobs.report import pages
 from musigain_labels.runtime import Progress
 
-log = logging.getLogger(__name__)
-
 TABLES = ("predictions.parquet", "predictions.csv", "embeddings.parquet")
 FILES = (*TABLES, "tsne.svg", "metrics.json", "report.html")
 INPUTS = ("labels_file", "features_file", "pairs_file")
@@ -42,7 +39,6 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
     key = key_of(posed, settings)
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
-            log.info("%s is up to date.", root)
             return (root / "metrics.json").read_json()
         journal = FolderJournal(folder.work / "journal")
         memory = memory_needed(graph, settings, 1 + len(posed.folds))
@@ -54,16 +50,13 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
         metrics, tsne = about | result.metrics, result.tsne()
         report = pages.prediction_page(job, graph, metrics, tsne)
         confirm()
-        with folder.publishing(key):
+        with folder.publishing(key, job.to_yaml(), report):
             (root / "predictions.parquet").write_parquet(result.predictions)
             (root / "predictions.csv").write(as_csv(result.predictions))
             (root / "embeddings.parquet").write_parquet(result.embeddings)
             (root / "tsne.svg").write(tsne.svg)
             (root / "metrics.json").write_json(metrics)
-            (root / "report.html").write(report.encode())
-            (root / "job.yaml").write(job.to_yaml().encode())
         journal.prune()
-    log.info("Wrote %s. Open %s.", root, root / "report.html")
     return metrics
 
 

@@ -63,7 +63,6 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
     with ExitStack() as stack:
         confirm = stack.enter_context(claim(folder.work))
         if folder.holds(key, overwrite):
-            log.info("%s is up to date.", root)
             return Run(
                 (root / "scores.parquet").read_parquet(), (root / "metrics.json").read_json()
             )
@@ -88,13 +87,12 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
             scores = _with_labels(model.table(graph, lesson.nodes, logits), graph, targets)
         with meter.stage("evaluate"):
             judge = Judge.of(graph, labels, targets, settings.seed, runtime)
+            of_targets = logits[lesson.nodes.searchsorted(targets.nodes)]
             metrics = {
                 "format_version": FORMAT_VERSION,
                 "labels": description(labels)["summary"],
                 "truth": judge.source,
-                "accuracy": _accuracy(
-                    judge, prepared, logits[lesson.nodes.searchsorted(targets.nodes)]
-                ),
+                "accuracy": _accuracy(judge, prepared, {_model_name(job): of_targets}),
                 "started_from": started_from,
                 "training": course.summary(),
                 "layers": layers,
@@ -104,16 +102,13 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
         report = pages.run_page(job, graph, scores, labels, metrics)
 
         confirm()
-        with folder.publishing(key):
+        with folder.publishing(key, job.to_yaml(), report):
             model.save(root / "model", overwrite=True)
             save_graph(graph, root / "graph")
             (root / "labels.parquet").write_parquet(labels)
             (root / "scores.parquet").write_parquet(scores)
             (root / "metrics.json").write_json(metrics)
-            (root / "report.html").write(report.encode())
-            (root / "job.yaml").write(job.to_yaml().encode())
         journal.prune()
-    log.info("Wrote %s. Open %s.", root, root / "report.html")
     return Run(scores, metrics)
 
 
@@ -143,13 +138,17 @@ def _score(
     return done["logits"], unpack_json(done["layers"])
 
 
-def _accuracy(judge: Judge, prepared: Preparation, logits: Array) -> dict[str, Any]:
+def _model_name(job: Job) -> str:
+    if job.encoder != Job.encoder:
+        return job.encoder
+    return "MUSIGAIN" if job.network.convolution == "gatv2" else job.network.convolution
+
+
+def _accuracy(judge: Judge, prepared: Preparation, learned: dict[str, Array]) -> dict[str, Any]:
     """The model's beside what needs no training, by type and set of targets."""
     targets, accuracy = prepared.targets, dict[str, Any]()
     untrained = prepared.encoded.estimates | {"degree": prepared.graph.adjacency.degree}
-    rankers = {"MUSIGAIN": logits} | {
-        name: score[targets.nodes] for name, score in untrained.items()
-    }
+    rankers = learned | {name: score[targets.nodes] for name, score in untrained.items()}
     for name, score in rankers.items():
         for row in judge(targets, score):
             of_type = accuracy.setdefault(row.pop("type"), {})

@@ -54,9 +54,13 @@ def _imported(module: str) -> int:
         if isinstance(value, int | float):
             found.append((name, value))
         elif home.startswith("musigain") and home != module:
-            source = Path(inspect.getfile(sys.modules[home])).read_bytes()
-            found.append((zlib.crc32(source), _imported(home)))
+            found.append((_source(home), _imported(home)))
     return zlib.crc32(repr(found).encode())
+
+
+@cache
+def _source(module: str) -> int:
+    return zlib.crc32(Path(inspect.getfile(sys.modules[module])).read_bytes())
 
 
 @cache

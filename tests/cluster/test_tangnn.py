@@ -1,0 +1,37 @@
+"""Top-m needs the whole graph, which no one worker scores."""
+
+import json
+
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from musigain import load_model, read_graph
+from tests.jobs.commands import QUICK, musigain
+from tests.tasks.generated import communities
+
+
+def test_two_workers_rank_as_their_model_does_alone(cluster, catalogue, tmp_path):
+    job = "run", catalogue, "--target", "song", "--encoder", "tangnn-lc", *QUICK
+    musigain(*job, "--out", tmp_path, "--workers", 2, "--address", cluster.address)
+    ran, alone = (
+        table.sort_by("id")["score"].to_numpy()
+        for table in (
+            pq.read_table(tmp_path / "scores.parquet"),
+            load_model(tmp_path).score(read_graph(catalogue)),
+        )
+    )
+    assert ran == pytest.approx(alone, abs=1e-5)
+    rankers = json.loads((tmp_path / "metrics.json").read_text())["accuracy"]["song"]["all"]
+    assert {"tangnn-lc", "MUSIGAIN"} & set(rankers["rankers"]) == {"tangnn-lc"}
+
+
+def test_a_task_is_submitted_with_relative_paths(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for table, name in zip(communities(), ("edges", "words", "labels"), strict=True):
+        pyarrow.csv.write_csv(table, f"{name}.csv")
+    job = "predict", "edges.csv", "--task", "node-classification", "--set", "training.epochs=2"
+    given = "--labels", "labels.csv", "--features", "words.csv"
+    musigain("submit", "--address", cluster.url, "--", *job, *given, "--workers", 2, "--out", "out")
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["test"]["accuracy"] > 0.8
+    assert len(pq.read_table("out/embeddings.parquet")) == 180
