@@ -1,9 +1,10 @@
 """Named changes to the settings: presets, encoders, and the defaults of each task."""
 
+from itertools import product
 from typing import Any
 
 from musigain.errors import InputError, unknown
-from musigain.settings import Settings
+from musigain.settings import NetworkSettings, Settings
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -140,3 +141,12 @@ def preset_changes(preset: str, encoder: str, task: str | None = None) -> dict[s
 
 def preset_settings(preset: str, encoder: str = "musigain", task: str | None = None) -> Settings:
     return Settings().updated(preset_changes(preset, encoder, task))
+
+
+def nearest_encoder(network: NetworkSettings) -> str:
+    """A model stores its settings, but not the name that they were made from."""
+
+    def changed(names: tuple[str, str]) -> int:
+        return len(vars(preset_settings(*names).network).items() - vars(network).items())
+
+    return min(product(PRESETS, ENCODERS), key=changed)[1]

@@ -1,4 +1,5 @@
 import os
+import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -8,6 +9,9 @@ from musigain_distributed.embedded import PRIVATE
 from tests.samples import SMALL
 
 os.environ.update(PRIVATE)  # before any test module imports Ray
+# Nights are named by the local date, so the tests start at about noon and never cross midnight.
+os.environ["TZ"] = f"UTC{time.gmtime().tm_hour - 12:+}"
+time.tzset()
 
 
 @pytest.fixture(scope="session")

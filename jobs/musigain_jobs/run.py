@@ -15,6 +15,7 @@ from musigain.judging import Judge
 from musigain.labelling import description
 from musigain.model import Model, load_model
 from musigain.origin import read_model_json
+from musigain.presets import nearest_encoder
 from musigain.scoring.insight import watch_layers
 from musigain.scoring.partition import default_parts, partition
 from musigain.settings import Settings
@@ -87,12 +88,13 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
             scores = _with_labels(model.table(graph, lesson.nodes, logits), graph, targets)
         with meter.stage("evaluate"):
             judge = Judge.of(graph, labels, targets, settings.seed, runtime)
+            name = "MUSIGAIN" if job.encoder == Job.encoder else job.encoder
             of_targets = logits[lesson.nodes.searchsorted(targets.nodes)]
             metrics = {
                 "format_version": FORMAT_VERSION,
                 "labels": description(labels)["summary"],
                 "truth": judge.source,
-                "accuracy": _accuracy(judge, prepared, {_model_name(job): of_targets}),
+                "accuracy": _accuracy(judge, prepared, {name: of_targets}),
                 "started_from": started_from,
                 "training": course.summary(),
                 "layers": layers,
@@ -119,7 +121,8 @@ def _continuing(job: Job, start: Model) -> Job:
             raise InputError(
                 f"--start-from keeps the old model's `{name}` options. Drop it, or yours."
             )
-    return replace(job, network=start.settings.network, features=start.settings.features)
+    network, features = start.settings.network, start.settings.features
+    return replace(job, encoder=nearest_encoder(network), network=network, features=features)
 
 
 def _score(
@@ -136,12 +139,6 @@ def _score(
     weights = (tensor.cpu().numpy() for tensor in model.network.state_dict().values())
     done = runtime.once("Scoring", fingerprint("scores", prepared.key, nodes, *weights), compute)
     return done["logits"], unpack_json(done["layers"])
-
-
-def _model_name(job: Job) -> str:
-    if job.encoder != Job.encoder:
-        return job.encoder
-    return "MUSIGAIN" if job.network.convolution == "gatv2" else job.network.convolution
 
 
 def _accuracy(judge: Judge, prepared: Preparation, learned: dict[str, Array]) -> dict[str, Any]:

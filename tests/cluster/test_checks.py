@@ -2,7 +2,6 @@
 
 import subprocess
 import threading
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -72,13 +71,19 @@ def test_no_cluster_at_the_address(catalogue, tmp_path):
 
 
 def test_a_job_says_that_it_waits_for_anothers_cpus(cluster, monkeypatch, caplog):
+    def free_once_noticed(group):
+        try:
+            wait_until(lambda: "Free in the cluster" in caplog.text, 60)
+        finally:
+            ray.util.remove_placement_group(group)
+
     monkeypatch.setattr(resources, "SECONDS_TO_FIRST_NOTICE", 0)
     caplog.set_level("INFO", "musigain_distributed")
     with connect(2, cluster.address) as workers:
         others = ray.util.placement_group([{"CPU": 1}] * 2)
-        others.wait(60)
-        time.sleep(1)
-        threading.Timer(3, ray.util.remove_placement_group, [others]).start()
+        assert others.wait(60)
+        wait_until(lambda: "CPU" not in ray.available_resources(), 60)
+        threading.Thread(target=free_once_noticed, args=[others]).start()
         assert workers.get(*workers.submit(abs, -1)) == 1
     assert "Free in the cluster: 0 of 2 CPUs" in caplog.text
 

@@ -25,7 +25,7 @@ def job_file(catalogue, tmp_path_factory):
         "catalogue": str(catalogue),
         "target": "song",
         "labels": {"sources": 256},
-        "training": {"epochs": EPOCHS, "steps_per_epoch": STEPS, "batch": 64},
+        "training": {"epochs": EPOCHS, "patience": EPOCHS, "steps_per_epoch": STEPS, "batch": 64},
         "cluster": {"workers": 2},
     }
     file = tmp_path_factory.mktemp("job") / "job.yaml"

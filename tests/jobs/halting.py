@@ -3,6 +3,7 @@
 As a program, `FOLDER STEP ARGS...` is the command line with one such halt.
 """
 
+import signal
 import sys
 import time
 from pathlib import Path
@@ -20,15 +21,15 @@ def halting_fit(folder, *halts):
 
     def halting(problem, key, journal, progress, **options):
         def after_step(task, done, total):
-            progress(task, done, total)
             if Team.current().rank == 0:
                 with file.open("a") as log:
                     print(done, file=log)
                 if done in halts and file.read_text().split().count(str(done)) == 1:
                     for _ in range(SECONDS_TO_BE_KILLED * 10):
-                        time.sleep(0.1)
                         progress(task, done, total)  # the driver hears only some of these
+                        time.sleep(0.1)
                     raise TimeoutError(f"Nothing stopped the worker at step {done}.")
+            progress(task, done, total)
 
         return fit(problem, key, journal, after_step, **options)
 
@@ -45,5 +46,6 @@ def halting_command(folder, step, *args):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     fitting.fit = halting_fit(Path(sys.argv.pop(1)), int(sys.argv.pop(1)))
     cli.main()

@@ -251,6 +251,15 @@ def test_a_run_starts_from_another(finished, catalogue, tmp_path):
     assert load_model(tmp_path).space.probe_ids == load_model(finished[0]).space.probe_ids
 
 
+def test_a_continued_run_keeps_its_encoders_name(catalogue, tmp_path):
+    job = "run", catalogue, "--target", "artist", *QUICK[:4]
+    musigain(*job, "--encoder", "jk-net", "--out", tmp_path / "first")
+    result = musigain(*job, "--start-from", tmp_path / "first", "--out", tmp_path / "next")
+    assert "jk-net" in result.stdout
+    assert "MUSIGAIN" not in result.stdout
+    assert "up to date" in musigain("run", "--config", tmp_path / "next/job.yaml").stderr
+
+
 def test_one_genre_with_every_track_goes_through_every_stage(tmp_path):
     """Anything quadratic in the hub would take hours here."""
     songs = np.arange(100_000)

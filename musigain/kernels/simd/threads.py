@@ -1,6 +1,5 @@
 """Run a kernel on as many threads as torch is allowed."""
 
-import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -10,8 +9,6 @@ import torch
 
 from musigain_labels.compiled import cached
 
-_set = threading.local()  # as Numba's own count is, which takes locks to set or to read
-
 
 def threaded(function: Callable[..., None]) -> Callable[..., None]:
     """Compile a function whose `prange` runs over chunks that each own what they write."""
@@ -20,9 +17,7 @@ def threaded(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(*args: Any) -> None:
         threads = torch.get_num_threads()
-        if getattr(_set, "threads", None) != threads:
-            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-            _set.threads = threads
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         compiled(*args)
         if torch.get_num_threads() != threads:  # Numba's start-up resets the OpenMP pool they share
             torch.set_num_threads(threads)
