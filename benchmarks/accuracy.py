@@ -53,6 +53,10 @@ def mean(runs, name, targets, measure="top_5"):
     return statistics.mean(known) if known else None
 
 
+def least(runs):
+    return min(run["MUSIGAIN", "unseen"]["top_5"] for run in runs)
+
+
 def unseen(load):
     """Half of the targets withheld. The probes' figure is that of each task's best estimate."""
     table = Table("task", "unseen", "least seed", "best untrained", "probes' mean", "bridges found")
@@ -60,7 +64,7 @@ def unseen(load):
         table.add(
             task,
             mean(runs, "MUSIGAIN", "unseen"),
-            min(run["MUSIGAIN", "unseen"]["top_5"] for run in runs),
+            least(runs),
             max(mean(runs, name, "unseen") for name in PROBES),
             mean(runs, "probes' mean", "unseen"),
             mean(runs, "MUSIGAIN", "unseen", "bridges_found"),
@@ -102,14 +106,16 @@ def grown(load):
 
 
 def large(load):
-    """Against 4,096 independent sources, with half of the targets withheld and one seed."""
-    table = Table("task", "unseen", "all", "best untrained, unseen")
+    """Against 4,096 independent sources, with half of the targets withheld."""
+    table = Table("task", "unseen", "least seed", "all", "best untrained, unseen")
     chosen = [
         (name, load(name), musigain.label(load(name), settle=type_), type_) for name, type_ in LARGE
     ]
-    for task, runs in by_task(partial(trial, training=HALF), chosen, 1):
+    for task, runs in by_task(partial(trial, training=HALF), chosen):
         best = max(mean(runs, name, "unseen") for name in PROBES)
-        table.add(task, mean(runs, "MUSIGAIN", "unseen"), mean(runs, "MUSIGAIN", "all"), best)
+        table.add(
+            task, mean(runs, "MUSIGAIN", "unseen"), least(runs), mean(runs, "MUSIGAIN", "all"), best
+        )
 
 
 def small_tasks(load, **options):

@@ -98,6 +98,7 @@ def routes(load, plot="docs/routes.svg"):
             model = musigain.load_model(default_run())
         else:
             model = musigain.train(graph, musigain.label(graph, settle=type_), type_)
+        model.score(graph)  # so that neither route is timed compiling
         graph = next_night(graph, np.random.default_rng(0))
         nodes, points = graph.of_types(type_), {}
         truth = by_node(graph, musigain.label(graph, type_, sources=4096, seed=99), "label")[nodes]

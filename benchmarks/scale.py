@@ -117,13 +117,13 @@ def stages_at(scale):
 
 
 def tenfold(_):
-    """Each scale in a fresh process."""
+    """Each scale in a fresh process. The first only fills the cache of compiled kernels."""
     found = []
-    for scale in (1, 10):
+    for scale in (1, 1, 10):
         catalogue(scale)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             found.append(pool.submit(stages_at, scale).result())
-    compare_sizes(*found)
+    compare_sizes(*found[1:])
 
 
 def compare_sizes(small, big):
@@ -166,9 +166,9 @@ def partitions(_):
 
 
 def one_hub(_):
-    """One genre linked to every track."""
+    """One genre linked to every track. The first run only fills the cache of compiled kernels."""
     found = []
-    for tracks in (100_000, 1_000_000):
+    for tracks in (100_000, 100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
             numbers = np.arange(tracks)
             columns = {
@@ -181,7 +181,7 @@ def one_hub(_):
             job = "--target", "artist", "--set", "training.epochs=1", "--out", Path(folder, "run")
             command("run", file, *mapping, *job)
             found.append(json.loads(Path(folder, "run/metrics.json").read_text())["stages"])
-    compare_sizes(*found)
+    compare_sizes(*found[1:])
 
 
 def workers_and_accuracy(load, seeds=3):
