@@ -19,7 +19,7 @@ from musigain_jobs.meter import Meter
 from musigain_labels import Runtime
 from musigain_labels.runtime import Inline
 
-SEEDS, ENCODERS = 3, GROUPS["baselines"]
+SEEDS, ENCODERS = range(3), GROUPS["baselines"]
 CITATIONS, BITCOIN = ("cora", "citeseer"), ("bitcoin-otc", "bitcoin-alpha")
 ATOM = {"id": ["graph", "atom"], "features": [f"f{k}" for k in range(15)]}
 ENDS = {end: {"id": ["graph", end], "type": "atom"} for end in ("src", "dst")}
@@ -53,15 +53,15 @@ def trial(folder, task, options, encoder, seed):
     ]
 
 
-def tabulate(load, task, measure, columns, encoders=ENCODERS):
+def tabulate(load, task, measure, columns, encoders=ENCODERS, seeds=SEEDS):
     """`columns` gives each header's data set and options."""
     calls = [
         (load.data / name, task, options, encoder, seed)
-        for encoder, (name, options), seed in product(encoders, columns.values(), range(SEEDS))
+        for encoder, (name, options), seed in product(encoders, columns.values(), seeds)
     ]
     table, results = Table(measure, *columns), in_parallel(trial, calls)
     for encoder in encoders:
-        cells = [[next(results)[measure] for _ in range(SEEDS)] for _ in columns]
+        cells = [[next(results)[measure] for _ in seeds] for _ in columns]
         table.add(
             encoder, *(f"{statistics.mean(x):.3f} ± {statistics.stdev(x):.3f}" for x in cells)
         )
@@ -75,6 +75,12 @@ def nodes(load):
     shares = product(CITATIONS, (0.1, 0.3, 0.5))
     columns = {f"{name} {share:.0%}": (name, trained_on(share)) for name, share in shares}
     tabulate(load, "node-classification", "accuracy", columns)
+
+
+def more_seeds(load):
+    """Three seeds cannot tell TANGNN from GraphSAGE. None of these was used in tuning."""
+    columns, encoders = {"cora 50%": ("cora", trained_on(0.5))}, (*GROUPS["variants"], "graphsage")
+    tabulate(load, "node-classification", "accuracy", columns, encoders, range(100, 120))
 
 
 def links(load):
@@ -131,4 +137,4 @@ def tenfold(_):
 
 
 if __name__ == "__main__":
-    main([nodes, links, edges, graphs, depth, m, tenfold], __doc__)
+    main([nodes, more_seeds, links, edges, graphs, depth, m, tenfold], __doc__)
