@@ -19,6 +19,7 @@ def halting_fit(folder, *halts):
     """`fit`, which logs its steps in `folder`, and waits when it first reaches one of `halts`."""
     file = folder / "steps"
 
+    # Ray's workers cannot import this module, so what they run calls nothing else in it.
     def halting(problem, key, journal, progress, **options):
         def after_step(task, done, total):
             if Team.current().rank == 0:

@@ -75,13 +75,13 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
     assert len(running) > 5
     assert seen
     assert all(address.is_loopback for address in seen), seen
-    wait_until(lambda: not processes_with(marker), 60)
+    wait_until(lambda: not processes_with(marker), 10)
     assert not (out / "manifest.json").exists()
 
     second = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
     assert second.returncode == 0, second.stderr
     assert "Training: resuming after epoch 1." in second.stderr
-    wait_until(lambda: not processes_with(marker), 60)
+    wait_until(lambda: not processes_with(marker), 10)
     assert not (home / ".ray").exists()
 
     musigain(*job, "--out", tmp_path / "alone")

@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import pairwise
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -44,6 +45,7 @@ def test_draws_depend_on_neither_the_batch_nor_the_threads(messages):
     threads = torch.get_num_threads()
     whole = sampler(np.arange(200), np.uint64(7), CPU)
     torch.set_num_threads(1)
+    numba.set_num_threads(1)
     part = sampler(np.arange(150, 90, -1), np.uint64(7), CPU)
     torch.set_num_threads(threads)
     for layer in range(3):
