@@ -8,15 +8,13 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from musigain.errors import InputError, JobError
-from musigain_distributed.embedded import embedded_ray, environment
+from musigain_distributed.embedded import embedded_ray
 from musigain_labels.runtime import usable_cores
 
 if TYPE_CHECKING:
     from musigain_distributed.tasks import RayWorkers
 
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-# Ray Train notices that training is over only when it next checks on the workers.
-PROMPT = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}
 SECONDS_TO_CONNECT = 10
 
 
@@ -32,7 +30,6 @@ def connect(
     address = address or os.environ.get("RAY_ADDRESS")
     cpus_each = cpus_each or (1 if address else max(1, usable_cores() // workers))
     with ExitStack() as stack:
-        stack.enter_context(environment(PROMPT))
         # Ray's CPUs are only a count, so more workers than cores simply share them.
         private = (
             None if address else stack.enter_context(embedded_ray(workers * cpus_each, **QUIET))

@@ -30,6 +30,11 @@ class RayWorkers(Workers):
     def cpus(self) -> int:
         return self.count * self.cpus_each
 
+    @property
+    def trainers(self) -> int:
+        """One for each GPU, or all workers where there is none."""
+        return self.gpus or self.count
+
     def for_torch(self) -> "RayWorkers":
         return replace(self, runs_torch=True)
 

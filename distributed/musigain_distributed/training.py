@@ -1,15 +1,15 @@
 """Run the library's training loop as DDP workers under Ray Train."""
 
+import logging
 import time
-import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from threading import Thread
 from typing import Any
 
 import ray
-import ray.train
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2.api.exceptions import TrainingFailedError
 from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -18,10 +18,14 @@ from musigain.storage import Location
 from musigain.training.checkpoint import Course
 from musigain.training.loop import Fit
 from musigain.training.problem import Problem
-from musigain_distributed.rendezvous import FileRendezvous
+from musigain.training.team import Team
+from musigain_distributed.embedded import environment
 from musigain_distributed.resources import Wait
 from musigain_distributed.tasks import RayWorkers
+from musigain_distributed.trainer import CONTROLLER_ENVIRONMENT, Trainer
 from musigain_labels.runtime import Journal, Progress
+
+log = logging.getLogger(__name__)
 
 MOST_RESTARTS = 3
 SECONDS_BETWEEN_NEWS = 0.25
@@ -36,51 +40,55 @@ def fit_on_ray(
     journal: Journal | None,
     progress: Progress,
 ) -> Course:
-    """As `fit`, on one worker for each GPU, or on all workers where there is none.
-
-    Workers that restart resume from the journal. Ray Train would resume by run name, whatever the
-    data, so every run gets a new name and hands it no checkpoints.
-    """
+    """As `fit`, on the cluster. Workers that are restarted resume from the journal."""
     # Beside the driver, so that it outlives any other node.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
-    count = workers.gpus or workers.count
-    backend = "nccl" if workers.gpus else "gloo"
-    folder = workers.private_folder
-    trainer = TorchTrainer(
-        partial(_work, fit, [workers.put(problem)], key, journal, news),
-        torch_config=FileRendezvous(backend, folder=str(folder))
-        if folder
-        else TorchConfig(backend),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=count,
-            use_gpu=bool(workers.gpus),
-            resources_per_worker={"CPU": workers.cpus_each},
-        ),
-        run_config=ray.train.RunConfig(
-            name=uuid.uuid4().hex,
-            storage_path=scratch.path,
-            storage_filesystem=scratch.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=MOST_RESTARTS),
-        ),
-    )
-    # On the main thread, Ray Train would take over Ctrl-C and then exit as if all were well.
-    ended: Future[None] = Future()
-    Thread(target=_run, args=(trainer, ended), daemon=True).start()
-    progress("Starting the training workers", 0, 1)
-    needs = f"{count * workers.cpus_each} CPUs" + (f" and {count} GPUs" if workers.gpus else "")
-    course = _follow(news, ended, progress, f"the training workers, which need {needs}")
+    work = partial(_work, fit, [workers.put(problem)], key, journal, news)
+    needs = f"{workers.trainers * workers.cpus_each} CPUs"
+    needs += f" and {workers.gpus} GPUs" if workers.gpus else ""
+
+    def attempt() -> Course:
+        progress("Starting the training workers", 0, 1)
+        with environment(CONTROLLER_ENVIRONMENT):
+            ended = _start(Trainer(work, workers, scratch))
+            return _follow(news, ended, progress, f"the training workers, which need {needs}")
+
+    course = _with_restarts(attempt)
     news.shutdown()
     scratch.delete()
     return course
 
 
-def _run(trainer: TorchTrainer, ended: Future[None]) -> None:
+def _with_restarts(attempt: Callable[[], Course]) -> Course:
+    for restart in range(1, MOST_RESTARTS + 1):
+        try:
+            return attempt()
+        except TrainingFailedError:
+            log.warning(
+                "A training worker failed. Restart %d of at most %d.", restart, MOST_RESTARTS
+            )
     try:
-        trainer.fit()
-        ended.set_result(None)
-    except BaseException as error:
-        ended.set_exception(error)
+        return attempt()
+    except TrainingFailedError as error:
+        raise JobError(
+            f"Ray Train gave up. The same command will resume the job. {error}"
+        ) from None
+
+
+def _start(trainer: Trainer) -> Future[None]:
+    """On the main thread, Ray Train would take over Ctrl-C and then exit as if all were well."""
+    ended: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            trainer.fit()
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return ended
 
 
 def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) -> Course:
@@ -89,10 +97,8 @@ def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) 
         try:
             item = news.get(timeout=0.2)
         except Empty:
-            if ended.done() and (error := ended.exception()):
-                raise JobError(
-                    f"Ray Train gave up. The same command will resume the job. {error}"
-                ) from None
+            if ended.done():
+                ended.result()  # raises what stopped the run
             wait.goes_on()
             continue
         if isinstance(item, Exception):
@@ -105,7 +111,7 @@ def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) 
 
 
 def _work(fit: Fit, shared: list[Any], key: str, journal: Journal | None, news: Queue) -> None:
-    is_first = ray.train.get_context().get_world_rank() == 0
+    is_first = Team.current().rank == 0
 
     def tell(item: object) -> None:
         if is_first:

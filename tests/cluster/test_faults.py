@@ -7,6 +7,7 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
+from ray.util.state import list_actors
 
 from musigain_distributed.tasks import RayWorkers
 from musigain_jobs.job import resolve
@@ -17,6 +18,11 @@ from tests.samples import ignore_progress
 
 EPOCHS, STEPS = 12, 4
 RESULTS = ("labels.parquet", "model/weights.safetensors", "scores.parquet")
+# As on a busy machine, the job's actors run on for a second after Ray has told them to end.
+LAG = ",".join(
+    f"CoreWorkerService.grpc_server.{call}=1000000:1000000" for call in ("KillActor", "Exit")
+)
+LAGGING_JOB = json.dumps({"runtime_env": {"env_vars": {"RAY_testing_asio_delay_us": LAG}}})
 
 
 @pytest.fixture(scope="module")
@@ -102,22 +108,36 @@ def test_workers_die_in_every_stage_and_a_node_is_replaced(
     assert sorted(steps_taken(tmp_path)) == sorted([*range(1, EPOCHS * STEPS + 1), *repeated])
 
 
+def read_up_to(last_words, stream):
+    log = ""
+    for line in stream:
+        print(line, end="")  # for the report, should the driver never get there
+        log += line
+        if last_words in line:
+            return log
+    pytest.fail(f"The driver ended before {last_words!r}.")
+
+
 def test_the_driver_is_killed_in_every_stage(cluster, job_file, undisturbed, tmp_path):
-    out, halt, logs = tmp_path / "out", 2 * STEPS + 1, []
+    def actors():
+        return {actor.actor_id for actor in list_actors(cluster.url, [("state", "=", "ALIVE")])}
+
+    out, halt, logs, before = tmp_path / "out", 2 * STEPS + 1, [], actors()
     job = "run", "--config", job_file, "--out", out, "--address", cluster.address
     command = halting_command(tmp_path, halt, *job)
+    env = os.environ | {"RAY_JOB_CONFIG_JSON_ENV_VAR": LAGGING_JOB}
     for stage in ("Sampled labels ...", "Probes ...", "Training ...", "Scoring ..."):
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
-            logs.append("")
-            while stage not in logs[-1]:
-                logs[-1] += (line := driver.stderr.readline())
-                assert line, logs[-1]
-            if stage == "Training ...":
-                wait_until(lambda: halt in steps_taken(tmp_path), 120)
-            driver.kill()
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as driver:
+            try:
+                logs.append(read_up_to(stage, driver.stderr))
+                if stage == "Training ...":
+                    wait_until(lambda: halt in steps_taken(tmp_path), 120)
+            finally:
+                driver.kill()
         assert not (out / "manifest.json").exists()
     logs.append(subprocess.run(command, capture_output=True, text=True, check=True).stderr)
     assert [(out / name).read_bytes() for name in RESULTS] == undisturbed[1]
     assert "Training: resuming after epoch 2." in logs[-2]
     for stage in ("Partitioning", "Sampled labels", "Features", "Training"):
         assert f"{stage}: already done" in logs[-1]
+    wait_until(lambda: actors() <= before, 60)
