@@ -3,8 +3,9 @@
 import numpy as np
 
 from musigain.graph import Graph
+from musigain.scoring import metis
 from musigain.settings import NetworkSettings
-from musigain_labels import Adjacency, Runtime, Workers
+from musigain_labels import Runtime, Workers
 from musigain_labels.compiled import Array
 from musigain_labels.tally import fingerprint
 
@@ -27,16 +28,7 @@ def partition(graph: Graph, parts: int, runtime: Runtime) -> Array:
 
     def cut() -> dict[str, Array]:
         workers = runtime.workers
-        return {"part": workers.get(*workers.submit(_metis, workers.put(graph.adjacency), parts))}
+        csr = map(workers.put, graph.adjacency)
+        return {"part": workers.get(*workers.submit(metis.cut, *csr, parts))}
 
     return runtime.once("Partitioning", fingerprint("parts", graph.fingerprint, parts), cut)["part"]
-
-
-def _metis(graph: Adjacency, parts: int) -> Array:
-    import pymetis
-
-    whole = pymetis.zero_copy_dtype()
-    adjacency = pymetis.CSRAdjacency(graph.indptr.astype(whole), graph.indices.astype(whole))
-    # For up to eight parts the default is recursive bisection, which is slower.
-    result = pymetis.part_graph(parts, adjacency, recursive=False, options=pymetis.Options(seed=0))
-    return np.asarray(result.vertex_part, np.int32)

@@ -47,7 +47,10 @@ class Preparation:
 
     @property
     def key(self) -> str:
-        """Equal only where training would be, so that no checkpoint is resumed by mistake."""
+        """Equal only where training would be, so that no checkpoint is resumed by mistake.
+
+        The partition is left out, so that a job can resume on another number of workers.
+        """
         targets, first = self.targets, self.problem.first_weights or {}
         about = repr((self.problem.settings, targets.types, self.scale, self.space))
         arrays = targets.nodes, targets.label, self.ranking.train.truth.value, *first.values()
