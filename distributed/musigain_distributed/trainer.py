@@ -1,8 +1,8 @@
-"""A Ray Train run that starts its workers once, and leaves nothing on the cluster.
+"""A Ray Train run that holds on to nothing once its driver has ended.
 
 Ray frees a job's CPUs and GPUs once, at the moment that its driver ends. Ray Train's controller
 runs a little longer and sees its workers die, and what it reserved for new ones would never be
-freed. So the controller retries nothing, and restarts are the driver's.
+freed. So restarts are the driver's, except after a node's planned shutdown.
 """
 
 import uuid

@@ -64,10 +64,8 @@ def _with_restarts(attempt: Callable[[], Course]) -> Course:
     for restart in range(1, MOST_RESTARTS + 1):
         try:
             return attempt()
-        except TrainingFailedError:
-            log.warning(
-                "A training worker failed. Restart %d of at most %d.", restart, MOST_RESTARTS
-            )
+        except TrainingFailedError as error:
+            log.warning("%s\nRestart %d of at most %d ...", error, restart, MOST_RESTARTS)
     try:
         return attempt()
     except TrainingFailedError as error:

@@ -18,8 +18,8 @@ def failing(times):
 
 def test_three_restarts_are_announced(caplog):
     assert _with_restarts(failing(3)) == "trained"
-    assert [message[-15:] for message in caplog.messages] == [
-        f"{n} of at most 3." for n in (1, 2, 3)
+    assert [message.splitlines()[-2:] for message in caplog.messages] == [
+        [f"fault {n}", f"Restart {n} of at most 3 ..."] for n in (1, 2, 3)
     ]
 
 
