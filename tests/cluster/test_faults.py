@@ -12,7 +12,7 @@ from ray.util.state import list_actors
 from musigain_distributed.tasks import RayWorkers
 from musigain_jobs.job import resolve
 from musigain_jobs.run import run_job
-from tests.jobs.commands import musigain, wait_until
+from tests.jobs.commands import digest, musigain, wait_until
 from tests.jobs.halting import halting_command, halting_fit, steps_taken
 from tests.samples import ignore_progress
 
@@ -39,13 +39,17 @@ def job_file(catalogue, tmp_path_factory):
     return file
 
 
+def results(out):
+    return {name: digest(out / name) for name in RESULTS}
+
+
 def run(cluster, job_file, out, progress=ignore_progress):
     run_job(
         resolve(str(job_file), {"out": str(out), "cluster.address": cluster.address}, []),
         False,
         progress,
     )
-    return [(out / name).read_bytes() for name in RESULTS]
+    return results(out)
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +140,7 @@ def test_the_driver_is_killed_in_every_stage(cluster, job_file, undisturbed, tmp
                 driver.kill()
         assert not (out / "manifest.json").exists()
     logs.append(subprocess.run(command, capture_output=True, text=True, check=True).stderr)
-    assert [(out / name).read_bytes() for name in RESULTS] == undisturbed[1]
+    assert results(out) == undisturbed[1]
     assert "Training: resuming after epoch 2." in logs[-2]
     for stage in ("Partitioning", "Sampled labels", "Features", "Training"):
         assert f"{stage}: already done" in logs[-1]

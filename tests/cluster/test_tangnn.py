@@ -1,14 +1,14 @@
 """Top-m needs the whole graph, which no one worker scores."""
 
 import json
+from pathlib import Path
 
-import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
 from musigain import load_model, read_graph
 from tests.jobs.commands import QUICK, musigain
-from tests.tasks.generated import communities
+from tests.tasks.generated import community_files
 
 
 def test_two_workers_rank_as_their_model_does_alone(cluster, catalogue, tmp_path):
@@ -28,10 +28,7 @@ def test_two_workers_rank_as_their_model_does_alone(cluster, catalogue, tmp_path
 
 def test_a_task_is_submitted_with_relative_paths(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for table, name in zip(communities(), ("edges", "words", "labels"), strict=True):
-        pyarrow.csv.write_csv(table, f"{name}.csv")
-    job = "predict", "edges.csv", "--task", "node-classification", "--set", "training.epochs=2"
-    given = "--labels", "labels.csv", "--features", "words.csv"
-    musigain("submit", "--address", cluster.url, "--", *job, *given, "--workers", 2, "--out", "out")
+    job = "predict", *community_files(Path()), "--workers", 2, "--out", "out"
+    musigain("submit", "--address", cluster.url, "--", *job)
     assert json.loads((tmp_path / "out/metrics.json").read_text())["test"]["accuracy"] > 0.8
     assert len(pq.read_table("out/embeddings.parquet")) == 180

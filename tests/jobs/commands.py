@@ -1,5 +1,6 @@
 """Run the command line in this process."""
 
+import hashlib
 import signal
 import time
 
@@ -27,8 +28,13 @@ def musigain(*args, status=0):
     return result
 
 
+def digest(file):
+    """To compare instead of the bytes, whose differences pytest can take hours to list."""
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: digest(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def wait_until(condition, seconds):

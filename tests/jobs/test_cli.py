@@ -12,7 +12,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from musigain import load_model, read_graph
-from tests.jobs.commands import QUICK, contents, musigain
+from tests.jobs.commands import QUICK, contents, digest, musigain
 from tests.samples import by_id
 
 
@@ -61,18 +61,18 @@ def test_another_catalogue_neither_replaces_nor_inherits_a_run(run, tmp_path):
     assert "resuming" not in musigain(*command, "--out", run, "--overwrite").stderr
     musigain(*command, "--out", tmp_path / "fresh")
     for name in ("labels.parquet", "scores.parquet", "model/weights.safetensors"):
-        assert (run / name).read_bytes() == (tmp_path / "fresh" / name).read_bytes()
+        assert digest(run / name) == digest(tmp_path / "fresh" / name)
 
 
 def test_damaged_results_and_damaged_work_are_made_again(run, catalogue):
-    whole = (run / "scores.parquet").read_bytes()
+    whole = digest(run / "scores.parquet")
     for file in (run / "scores.parquet", *(run / "work/journal").iterdir()):
         file.write_bytes(file.read_bytes()[:-9] + bytes(9))
     command = "run", catalogue, "--target", "artist", "--out", run, *QUICK
     assert "scores.parquet that is damaged" in musigain(*command, status=2).stderr
     (run / "scores.parquet").unlink()
     assert "made again" in musigain(*command).stderr
-    assert (run / "scores.parquet").read_bytes() == whole
+    assert digest(run / "scores.parquet") == whole
 
 
 def test_a_folder_in_use_or_with_other_files_is_left_alone(run, catalogue):

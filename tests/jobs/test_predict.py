@@ -1,23 +1,16 @@
 import csv
 import json
 
-import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
 from tests.jobs.commands import contents, musigain
-from tests.tasks.generated import communities
-
-BRIEF = "--set", "training.epochs=2"
+from tests.tasks.generated import community_files
 
 
 @pytest.fixture(scope="module")
 def given(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("communities")
-    edges, words, labels = (folder / f"{name}.csv" for name in ("edges", "words", "labels"))
-    for table, file in zip(communities(), (edges, words, labels), strict=True):
-        pyarrow.csv.write_csv(table, file)
-    return edges, "--task", "node-classification", "--labels", labels, "--features", words, *BRIEF
+    return community_files(tmp_path_factory.mktemp("communities"))
 
 
 def test_predict_writes_its_results_and_reruns_from_its_job_file(given, tmp_path):

@@ -3,6 +3,7 @@
 import networkx as nx
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
 import musigain
 
@@ -19,6 +20,15 @@ def communities(size=60):
     edges = pa.table({"src": links[:, 0], "dst": links[:, 1]})
     labels = pa.table({"id": nodes, "label": np.array(["jazz", "=1+1", "<b>"])[nodes // size]})
     return edges, words, labels
+
+
+def community_files(folder):
+    """Writes them, and returns the arguments that pose their task on the command line."""
+    edges, words, labels = (folder / f"{name}.csv" for name in ("edges", "words", "labels"))
+    for table, file in zip(communities(), (edges, words, labels), strict=True):
+        pyarrow.csv.write_csv(table, file)
+    task = "--task", "node-classification", "--set", "training.epochs=2"
+    return edges, *task, "--labels", labels, "--features", words
 
 
 def community_graph():
