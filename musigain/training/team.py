@@ -6,9 +6,13 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.futures import Future
 from torch.nn.parallel import DistributedDataParallel
+from torch.nn.utils import parameters_to_vector
 
 from musigain_labels.compiled import Array
+
+ONE_BUCKET_MB = 1024  # more than any network's gradients
 
 
 class _Sum(torch.autograd.Function):
@@ -24,6 +28,26 @@ class _Sum(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         # Every worker computes the whole loss, so this counts it `size` times; DDP then averages.
         return _Sum.forward(ctx, grad)
+
+
+def _average(places: dict[Tensor, int], bucket: dist.GradBucket) -> Future[Tensor]:  # type: ignore[name-defined]
+    """Average the gradients, laid out in the order of their parameters.
+
+    DDP rearranges them after its first step, and from three workers on a sum's rounding depends on
+    its place. The first step of a resumed run would then differ from an undisturbed one's.
+    """
+    by_place = dict(
+        zip(map(places.__getitem__, bucket.parameters()), bucket.gradients(), strict=True)
+    )
+    gradients = [by_place[place] for place in sorted(by_place)]
+    mean = parameters_to_vector(gradients).div_(dist.get_world_size())
+    dist.all_reduce(mean)
+    torch.split_with_sizes_copy(
+        mean, [g.numel() for g in gradients], out=[g.view(-1) for g in gradients]
+    )
+    done = Future[Tensor]()
+    done.set_result(bucket.buffer())
+    return done
 
 
 @dataclass(frozen=True)
@@ -56,4 +80,9 @@ class Team:
         return self.join(mine[None], self.size)
 
     def wrap(self, network: nn.Module) -> nn.Module:
-        return network if self.size == 1 else DistributedDataParallel(network)
+        if self.size == 1:
+            return network
+        parallel = DistributedDataParallel(network, bucket_cap_mb=ONE_BUCKET_MB)
+        places = {parameter: place for place, parameter in enumerate(network.parameters())}
+        parallel.register_comm_hook(places, _average)
+        return parallel

@@ -1,6 +1,8 @@
 """DDP against one worker. The workers are started once, and run every case."""
 
 import pickle
+from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,11 +38,28 @@ def one_step(problem):
     return {"seeds": batch.blocks[-1].rows, "validation": state, "step": grads | {"loss": loss}}
 
 
+def fit_and_resume(problem):
+    """The last checkpoints of a whole run, and of one that was resumed after its first epoch."""
+
+    def checkpoints(start):
+        saved = []
+        journal = SimpleNamespace(
+            load=lambda _: start, save=lambda _, one: saved.append(deepcopy(one))
+        )
+        fit(problem, "", journal, ignore_progress)
+        return saved
+
+    whole = [checkpoints(None)]
+    dist.broadcast_object_list(whole)  # only the first worker saves
+    return whole[0][-1:], checkpoints(whole[0][1])[-1:]
+
+
 def work(rank, size, folder, problems):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/meeting", world_size=size, rank=rank)
     results = {name: one_step(problem) for name, problem in problems.items()}
     results["weights"] = fit(problems["tiny batches"], "", None, ignore_progress).best_weights
+    results["checkpoints"] = fit_and_resume(problems["resumed"])
     (folder / str(rank)).write_bytes(pickle.dumps(results))
     dist.destroy_process_group()
 
@@ -61,6 +80,9 @@ def problems(graph, labels):
     usual = prepare_small(graph, labels, parts=2)
     return {
         "usual": usual.problem,
+        "resumed": prepare_small(
+            graph, labels, training={"epochs": 2, "steps_per_epoch": 2}
+        ).problem,
         "tiny batches": tiny.problem,
         "links": as_problem(links, settings, Runtime()),
     }
@@ -86,3 +108,9 @@ def test_a_step_and_a_validation_equal_those_of_one_worker(problems, by_rank, ca
 def test_workers_without_targets_finish_with_equal_weights(by_rank):
     for results in by_rank[1:]:
         np.testing.assert_equal(results["weights"], by_rank[0]["weights"])
+
+
+def test_resuming_changes_no_bit(by_rank):
+    (whole,), (resumed,) = by_rank[0]["checkpoints"]
+    del whole["course/facts"], resumed["course/facts"]  # it holds the seconds
+    np.testing.assert_equal(resumed, whole)
