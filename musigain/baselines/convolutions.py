@@ -18,6 +18,11 @@ from musigain.settings import NetworkSettings
 PREDICATE_WIDTH = 10
 
 
+def _rows(h: Tensor, nodes: Tensor) -> Tensor:
+    """The gradient of `h[nodes]` would be summed in whatever order the threads arrive."""
+    return h.index_select(0, nodes)
+
+
 def _edges(block: Block, self_loops: bool = True) -> tuple[Tensor, Tensor]:
     """PyG's `edge_index`, and the edges' types."""
     rows = torch.repeat_interleave(block.indptr.diff().long())
@@ -98,7 +103,9 @@ class MeiRec(nn.Module):
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
         (src, dst), types = _edges(block)
-        pooled = self.pool(sources[src], dst * self.paths + types, dim_size=len(h) * self.paths)
+        pooled = self.pool(
+            _rows(sources, src), dst * self.paths + types, dim_size=len(h) * self.paths
+        )
         return self.join(pooled.view(len(h), self.join.in_features))
 
 
@@ -121,9 +128,10 @@ class Geni(nn.Module):
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
         (src, dst), types = _edges(block)
-        logit = self.ends[0] * h[dst] + self.predicate(types) + self.ends[1] * sources[src]
+        sent = _rows(sources, src)
+        logit = self.ends[0] * _rows(h, dst) + self.predicate(types) + self.ends[1] * sent
         weight = softmax(leaky_relu(logit, 0.2), dst, num_nodes=len(h))
-        scores = scatter(weight * sources[src], dst, dim_size=len(h))
+        scores = scatter(weight * sent, dst, dim_size=len(h))
         if self.centrality is None:
             return scores.mean(1, keepdim=True).expand_as(scores)
         return elu((self.centrality[0] * inputs.local[:, :1] + self.centrality[1]) * scores)

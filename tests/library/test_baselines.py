@@ -38,6 +38,17 @@ def test_each_encoder_learns_saves_and_scores_on_any_partition(graph, labels, en
     assert spearman(whole, truth) > 0.4
 
 
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_each_encoder_repeats_exactly(graph, labels, encoder):
+    options = {"features": {"groups": "paper"}, "training": {"epochs": 1, "steps_per_epoch": 3}}
+    options["network"] = {"width": 64}  # wide enough for torch to share its sums among threads
+    first, second = (
+        musigain.train(graph, labels, "song", encoder=encoder, **options).network.state_dict()
+        for _ in range(2)
+    )
+    assert_close(first, second, rtol=0, atol=0)
+
+
 def test_gin_on_full_neighbourhoods_is_pygs_sum(graph, labels):
     problem, ours = prepare_small(graph, labels).problem, Gin(NetworkSettings(), 1, 1)
     block, h = Block(*map(torch.tensor, problem.messages)), torch.randn(len(graph), 32)
