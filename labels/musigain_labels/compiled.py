@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import numpy.typing as npt
+from numba.core.caching import IndexDataCacheFile
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +41,25 @@ def cached(function: Function, **options: Any) -> Function:
         _say_uncached()
     else:
         # Numba watches only a kernel's own file, so an upgrade could leave old steps inlined in it.
-        index = compiled._cache._cache_file
-        index._source_stamp = index._source_stamp, _imported(function.__module__)
+        kept = compiled._cache
+        stamp = kept._cache_file._source_stamp, _imported(function.__module__)
+        kept._cache_file = _CheckedFiles(kept.cache_path, kept._impl.filename_base, stamp)
     return cast(Function, compiled)
+
+
+class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Each file says which kernel it holds.
+
+    Numba lists a file before it writes it, and takes no lock. A process that is killed in between,
+    or two that compile at once, could leave the list pointing at another kernel.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, (self._source_stamp, key, data))
+
+    def load(self, key: object) -> object:
+        found = super().load(key)
+        return found[2] if found and found[:2] == (self._source_stamp, key) else None
 
 
 @cache

@@ -43,3 +43,13 @@ def test_with_nowhere_to_write_it_still_runs(installed):
     ended = call(installed)
     assert ended.stdout == "2 0\n"
     assert ended.stderr.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_a_kernel_that_a_killed_process_failed_to_replace_is_not_used(installed):
+    call(installed)
+    (file,) = installed.glob("__pycache__/*twice*.nbc")
+    outdated = file.read_bytes()
+    (installed / "musigain_step.py").write_text(STEP.format(5))
+    call(installed)
+    file.write_bytes(outdated)  # Numba lists a kernel before it writes it
+    assert [call(installed).stdout for _ in range(2)] == ["10 0\n", "10 1\n"]
