@@ -6,6 +6,7 @@ it too, so beside them one seed would not always give one partition, nor one mod
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -23,7 +24,7 @@ def cut(indptr: Indices, indices: Indices, parts: int) -> Indices:
         input=pickle.dumps((indptr, indices, parts)),
         capture_output=True,
     )
-    if child.returncode:
+    if child.returncode or len(child.stdout) != np.int32().nbytes * (len(indptr) - 1):
         cause = child.stderr.decode(errors="replace") or "It may have run out of memory."
         raise ChildProcessError(f"METIS failed with status {child.returncode}. {cause}")
     return np.frombuffer(child.stdout, np.int32).copy()
@@ -40,6 +41,7 @@ def _cut_here(indptr: Indices, indices: Indices, parts: int) -> Indices:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for METIS to end
     with open(os.dup(sys.stdout.fileno()), "wb") as answer:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # METIS prints its complaints
         answer.write(_cut_here(*pickle.load(sys.stdin.buffer)).tobytes())
