@@ -3,6 +3,7 @@ import time
 
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import musigain
 from musigain_distributed.embedded import PRIVATE
@@ -12,6 +13,11 @@ os.environ.update(PRIVATE)  # before any test module imports Ray
 # Nights are named by the local date, so the tests start at about noon and never cross midnight.
 os.environ["TZ"] = f"UTC{time.gmtime().tm_hour - 12:+}"
 time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
