@@ -61,17 +61,17 @@ def fit_on_ray(
 
 
 def _with_restarts(attempt: Callable[[], Course]) -> Course:
-    for restart in range(1, MOST_RESTARTS + 1):
+    restarts = 0
+    while True:
         try:
             return attempt()
         except TrainingFailedError as error:
-            log.warning("%s\nRestart %d of at most %d ...", error, restart, MOST_RESTARTS)
-    try:
-        return attempt()
-    except TrainingFailedError as error:
-        raise JobError(
-            f"Ray Train gave up. The same command will resume the job. {error}"
-        ) from None
+            if restarts == MOST_RESTARTS:
+                raise JobError(
+                    f"Ray Train gave up. The same command will resume the job. {error}"
+                ) from None
+            restarts += 1
+            log.warning("%s\nRestart %d of at most %d ...", error, restarts, MOST_RESTARTS)
 
 
 def _start(trainer: Trainer) -> Future[None]:

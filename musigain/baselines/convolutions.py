@@ -18,11 +18,6 @@ from musigain.settings import NetworkSettings
 PREDICATE_WIDTH = 10
 
 
-def _rows(h: Tensor, nodes: Tensor) -> Tensor:
-    """The gradient of `h[nodes]` would be summed in whatever order the threads arrive."""
-    return h.index_select(0, nodes)
-
-
 def _edges(block: Block, self_loops: bool = True) -> tuple[Tensor, Tensor]:
     """PyG's `edge_index`, and the edges' types."""
     rows = torch.repeat_interleave(block.indptr.diff().long())
@@ -103,9 +98,9 @@ class MeiRec(nn.Module):
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
         (src, dst), types = _edges(block)
-        pooled = self.pool(
-            _rows(sources, src), dst * self.paths + types, dim_size=len(h) * self.paths
-        )
+        # The gradient of `sources[src]` would be summed in whatever order the threads arrive.
+        sent = sources.index_select(0, src)
+        pooled = self.pool(sent, dst * self.paths + types, dim_size=len(h) * self.paths)
         return self.join(pooled.view(len(h), self.join.in_features))
 
 
@@ -128,8 +123,8 @@ class Geni(nn.Module):
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:
         (src, dst), types = _edges(block)
-        sent = _rows(sources, src)
-        logit = self.ends[0] * _rows(h, dst) + self.predicate(types) + self.ends[1] * sent
+        sent, own = sources.index_select(0, src), h.index_select(0, dst)
+        logit = self.ends[0] * own + self.predicate(types) + self.ends[1] * sent
         weight = softmax(leaky_relu(logit, 0.2), dst, num_nodes=len(h))
         scores = scatter(weight * sent, dst, dim_size=len(h))
         if self.centrality is None:

@@ -30,16 +30,14 @@ class _Sum(torch.autograd.Function):
         return _Sum.forward(ctx, grad)
 
 
-def _average(places: dict[Tensor, int], bucket: dist.GradBucket) -> Future[Tensor]:  # type: ignore[name-defined]
+def _average(parameters: list[Tensor], bucket: dist.GradBucket) -> Future[Tensor]:  # type: ignore[name-defined]
     """Average the gradients, laid out in the order of their parameters.
 
     DDP rearranges them after its first step, and from three workers on a sum's rounding depends on
     its place. The first step of a resumed run would then differ from an undisturbed one's.
     """
-    by_place = dict(
-        zip(map(places.__getitem__, bucket.parameters()), bucket.gradients(), strict=True)
-    )
-    gradients = [by_place[place] for place in sorted(by_place)]
+    gradient_of = dict(zip(bucket.parameters(), bucket.gradients(), strict=True))
+    gradients = [gradient_of[parameter] for parameter in parameters if parameter in gradient_of]
     mean = parameters_to_vector(gradients).div_(dist.get_world_size())
     dist.all_reduce(mean)
     torch.split_with_sizes_copy(
@@ -83,6 +81,5 @@ class Team:
         if self.size == 1:
             return network
         parallel = DistributedDataParallel(network, bucket_cap_mb=ONE_BUCKET_MB)
-        places = {parameter: place for place, parameter in enumerate(network.parameters())}
-        parallel.register_comm_hook(places, _average)
+        parallel.register_comm_hook(list(network.parameters()), _average)
         return parallel

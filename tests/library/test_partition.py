@@ -11,9 +11,9 @@ from musigain_labels import Runtime
 
 
 def test_parts_are_even_and_cut_few_edges(graph):
-    part, (indptr, indices) = partition(graph, 4, Runtime()), graph.adjacency
+    part, edges = partition(graph, 4, Runtime()), graph.adjacency
     assert np.bincount(part) == pytest.approx([len(graph) / 4] * 4, rel=0.1)
-    assert (np.repeat(part, np.diff(indptr)) != part[indices]).mean() < 0.3  # 0.75 by chance
+    assert (part[edges.rows] != part[edges.indices]).mean() < 0.3  # 0.75 by chance
 
 
 def test_other_threads_random_numbers_change_no_part(graph):
