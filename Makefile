@@ -37,7 +37,7 @@ $(VENV)/triton: $(INSTALLED)
 	touch $@
 
 test-extensions: $(CONDA)
-	$(CONDA)/bin/python -m pytest tests/library/test_pyg_extensions.py
+	$(CONDA)/bin/python -m pytest tests/training/test_pyg_extensions.py
 
 $(CONDA):
 	micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge \

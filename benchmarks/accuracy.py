@@ -11,8 +11,8 @@ import numpy as np
 
 import musigain
 from benchmarks.harness import Table, in_parallel, main
-from musigain.evaluation import top_accuracy
-from musigain.labelling import by_node
+from musigain.labelling.labels import by_node
+from musigain.ranking.metrics import top_accuracy
 from musigain_labels import Runtime, Threads
 
 TUNED_ON = ("chinook", "spotify-tracks", "dbpedia-music", "pop")

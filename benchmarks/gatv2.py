@@ -8,14 +8,14 @@ import torch
 import torch_geometric.nn
 
 from benchmarks.harness import Table, main, peak_bytes, side_by_side
-from musigain.blocks import Messages, default_device
+from musigain.config.settings import NetworkSettings
 from musigain.kernels.allocation import spare_blocks
 from musigain.kernels.deformable.op import deformable_read
 from musigain.kernels.digraf.op import digraf
 from musigain.kernels.gatv2.op import gatv2
 from musigain.nn import GATv2Conv
-from musigain.sampling import Sampler
-from musigain.settings import NetworkSettings
+from musigain.nn.blocks import Messages, default_device
+from musigain.training.sampling import Sampler
 
 GRAPHS = ["spotify-tracks", "lastfm-hetrec", "jazz"]
 HEADS = {64: 4, 256: 8}

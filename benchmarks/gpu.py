@@ -14,7 +14,7 @@ import torch.distributed as dist
 import musigain
 from benchmarks import gatv2, harness
 from benchmarks.training import epoch_of, prepared_for
-from musigain.blocks import default_device
+from musigain.nn.blocks import default_device
 from musigain.training.batches import Batches
 from musigain.training.loop import backpropagate, fit, new_network
 from musigain.training.team import Team
@@ -32,8 +32,8 @@ def train_as_a_rank(backend, out):
     Validation(problem, team, device)(network.to(device))
     batch = Batches(problem, team, device).at(0)
     backpropagate(team.wrap(network), network, batch, team, problem)
-    course = fit(problem, "", None, lambda *_: None)
-    assert course.best_epoch > 0, "training did not improve on the probes"
+    history = fit(problem, "", None, lambda *_: None)
+    assert history.best_epoch > 0, "training did not improve on the probes"
     if team.rank == 0:
         torch.save({name: p.grad.cpu() for name, p in network.named_parameters()}, out)
     dist.destroy_process_group()

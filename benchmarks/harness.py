@@ -13,7 +13,7 @@ from pathlib import Path
 
 import musigain
 from musigain.generation.catalogue import TABLE_1
-from musigain_labels.runtime import usable_cores
+from musigain_labels.execution.runtime import usable_cores
 
 
 def main(sections, description):

@@ -11,20 +11,20 @@ from scipy.sparse import csgraph
 
 import musigain
 from benchmarks.harness import Table, main, seconds, side_by_side
-from musigain.evaluation import top_accuracy
+from musigain.ranking.metrics import top_accuracy
 from musigain_labels import (
     Adjacency,
     Runtime,
     Threads,
-    connectivity,
     connectivity_labels,
     cut_off,
     efficiency_labels,
     spectrum_labels,
 )
-from musigain_labels.efficiency.estimate import EXACT_UP_TO
-from musigain_labels.efficiency.reduction import reduce_graph
-from musigain_labels.efficiency.sources import choose_sources
+from musigain_labels.metrics import connectivity
+from musigain_labels.metrics.efficiency.estimate import EXACT_UP_TO
+from musigain_labels.metrics.efficiency.reduction import reduce_graph
+from musigain_labels.metrics.efficiency.sources import choose_sources
 
 SMALL = ["chinook", "spotify-tracks", "dbpedia-music", "lastfm-kg", "lastfm-hetrec", "acm"]
 SMALL += ["cora", "citeseer", "bitcoin-otc", "bitcoin-alpha"]

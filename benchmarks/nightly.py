@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 import musigain
 from benchmarks.harness import Table, main, seconds
 from benchmarks.scale import KEPT, catalogue, command, default_run
-from musigain.evaluation import spearman, top_accuracy
-from musigain.labelling import by_node
+from musigain.labelling.labels import by_node
 from musigain.nightly.changes import Night, find_changes
+from musigain.ranking.metrics import spearman, top_accuracy
 from musigain_labels import Runtime
 from musigain_labels.ranks import TOP_SHARE, top_size
 

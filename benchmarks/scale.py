@@ -18,17 +18,17 @@ import pyarrow.parquet as pq
 import musigain
 from benchmarks.harness import Table, main, peak_bytes, seconds, side_by_side
 from benchmarks.training import prepared_for
+from musigain.config.settings import Settings
+from musigain.partition.assignment import partition
+from musigain.ranking.fitting import prepare
+from musigain.ranking.targets import make_targets
 from musigain.readers.sheet import Sheet
-from musigain.scoring.partition import partition
-from musigain.settings import Settings
-from musigain.storage import Location
-from musigain.training.fitting import prepare
+from musigain.storage.location import Location
 from musigain.training.loop import fit
-from musigain.training.targets import make_targets
 from musigain_distributed.cluster import connect
-from musigain_jobs.meter import Meter
+from musigain_jobs.pipeline.meter import Meter
 from musigain_labels import Runtime
-from musigain_labels.runtime import Inline
+from musigain_labels.execution.runtime import Inline
 
 KEPT = Path("runs")  # the catalogues and the default run, which the nightly benchmarks use too
 
@@ -74,21 +74,21 @@ def two_workers(_):
     )
     for count in (1, 2):
         with connect(count, cpus_each=1) as workers, tempfile.TemporaryDirectory() as scratch:
-            from musigain_distributed.training import fit_on_ray
+            from musigain_distributed.training.driver import fit_on_ray
 
             runtime = Runtime(workers)
             musigain.label(graph, sources=32, runtime=runtime)
             label = seconds(lambda: musigain.label(graph, sources=512, runtime=runtime))  # noqa: B023
             part = partition(graph, count, runtime)
             problem = replace(prepared.problem, part=part)
-            course = fit_on_ray(
+            history = fit_on_ray(
                 workers, Location.of(scratch), fit, problem, "", None, runtime.progress
             )
-            model = prepared.model(course)
-            whole = model.whole(prepared.encoded, prepared.targets.nodes, part)
-            score = side_by_side({"score": lambda: model.logits(whole, runtime)}, 3)["score"]  # noqa: B023
+            model = prepared.model(history)
+            partitioned = model.partitioned(prepared.encoded, prepared.targets.nodes, part)
+            score = side_by_side({"score": lambda: model.logits(partitioned, runtime)}, 3)["score"]  # noqa: B023
             times.append(
-                [label, float(np.median([epoch.seconds for epoch in course.epochs[2:]])), score]
+                [label, float(np.median([epoch.seconds for epoch in history.epochs[2:]])), score]
             )
     table = Table("stage", "one worker (s)", "two (s)", "speed-up")
     for name, (one, two) in zip(
@@ -112,7 +112,7 @@ def stages_at(scale):
     with meter.stage("one epoch"):
         model = prepared.model(prepared.train(runtime))
     with meter.stage("score"):
-        model.logits(model.whole(prepared.encoded, targets.nodes, part), runtime)
+        model.logits(model.partitioned(prepared.encoded, targets.nodes, part), runtime)
     return meter.stages
 
 
@@ -160,7 +160,7 @@ def partitions(_):
     encoded = model.space.encode(graph, model.space.survey(graph, Runtime()))
     for parts in (2, 8):
         workers, part = Weighing(), partition(graph, parts, Runtime())
-        model.logits(model.whole(encoded, model.ranked(graph), part), Runtime(workers))
+        model.logits(model.partitioned(encoded, model.ranked(graph), part), Runtime(workers))
         peaks = [*table.columns["a task's peak (MB)"], workers.most / 1e6]
         table.add(parts, peaks[-1], peaks[-1] / peaks[0])
 

@@ -14,10 +14,10 @@ import musigain
 from benchmarks.harness import Table, in_parallel, main
 from benchmarks.scale import catalogue, compare_sizes
 from benchmarks.training import prepared_for
-from musigain.tasks.comparison import GROUPS
-from musigain_jobs.meter import Meter
+from musigain.comparing.encoders import GROUPS
+from musigain_jobs.pipeline.meter import Meter
 from musigain_labels import Runtime
-from musigain_labels.runtime import Inline
+from musigain_labels.execution.runtime import Inline
 
 SEEDS, ENCODERS = range(3), GROUPS["baselines"]
 CITATIONS, BITCOIN = ("cora", "citeseer"), ("bitcoin-otc", "bitcoin-alpha")
@@ -119,11 +119,11 @@ def stages_at(scale):
     changes["features"] = {"probes": 4}
     prepared = prepared_for(graph, "relation", "default", "tangnn-lc", **changes)
     with meter.stage("an epoch"):
-        course = prepared.train(runtime)
-    meter.stages["an epoch"]["seconds"] = course.epochs[1].seconds
-    model, part = prepared.model(course), np.zeros(len(graph), np.int32)
+        history = prepared.train(runtime)
+    meter.stages["an epoch"]["seconds"] = history.epochs[1].seconds
+    model, part = prepared.model(history), np.zeros(len(graph), np.int32)
     with meter.stage("scoring"):
-        model.logits(model.whole(prepared.encoded, prepared.targets.nodes, part), runtime)
+        model.logits(model.partitioned(prepared.encoded, prepared.targets.nodes, part), runtime)
     return meter.stages
 
 

@@ -18,18 +18,18 @@ from torch_geometric.loader import NeighborLoader
 import musigain
 from benchmarks.gatv2 import DEVICE, HEADS, with_self_loops
 from benchmarks.harness import Table, main, seconds, side_by_side
-from musigain.blocks import Block
-from musigain.evaluation import top_accuracy
+from musigain.config.presets import preset_settings
+from musigain.config.settings import NetworkSettings
 from musigain.kernels import deformable, digraf
 from musigain.nn import GATv2Conv
-from musigain.presets import preset_settings
+from musigain.nn.blocks import Block
+from musigain.ranking.fitting import prepare
+from musigain.ranking.metrics import top_accuracy
+from musigain.ranking.targets import make_targets
 from musigain.readers.sheet import Sheet
-from musigain.sampling import Sampler
-from musigain.settings import NetworkSettings
 from musigain.training.batches import Batches
-from musigain.training.fitting import prepare
 from musigain.training.loop import new_network, new_optimiser, take_step
-from musigain.training.targets import make_targets
+from musigain.training.sampling import Sampler
 from musigain.training.team import Team
 from musigain_labels import Runtime, Threads
 

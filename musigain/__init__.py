@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from musigain.comparison import compare
+    from musigain.comparing.encoders import compare_encoders
+    from musigain.comparing.rankers import compare
     from musigain.errors import InputError
-    from musigain.export import attach, write_graphml
     from musigain.generation.catalogue import generate
     from musigain.graph import Graph
-    from musigain.inspection import inspect
-    from musigain.labelling import label
-    from musigain.model import Model, load_model
+    from musigain.graph.inspection import inspect
+    from musigain.labelling.labels import label
     from musigain.newcomers.snapshot import Snapshot, load_snapshot, take_snapshot
+    from musigain.output.export import attach, write_graphml
+    from musigain.ranking.fitting import train
+    from musigain.ranking.model import Model, load_model
     from musigain.readers.catalogue import read_graph
-    from musigain.tasks.comparison import compare_encoders
     from musigain.tasks.prediction import Prediction, predict
-    from musigain.training.fitting import train
 
 __version__ = "0.2.0"
 
@@ -45,22 +45,22 @@ __all__ = [
 _HOMES = {
     "Graph": "graph",
     "InputError": "errors",
-    "Model": "model",
+    "Model": "ranking.model",
     "Prediction": "tasks.prediction",
     "Snapshot": "newcomers.snapshot",
-    "attach": "export",
-    "compare": "comparison",
-    "compare_encoders": "tasks.comparison",
+    "attach": "output.export",
+    "compare": "comparing.rankers",
+    "compare_encoders": "comparing.encoders",
     "generate": "generation.catalogue",
-    "inspect": "inspection",
-    "label": "labelling",
-    "load_model": "model",
+    "inspect": "graph.inspection",
+    "label": "labelling.labels",
+    "load_model": "ranking.model",
     "load_snapshot": "newcomers.snapshot",
     "predict": "tasks.prediction",
     "read_graph": "readers.catalogue",
     "take_snapshot": "newcomers.snapshot",
-    "train": "training.fitting",
-    "write_graphml": "export",
+    "train": "ranking.fitting",
+    "write_graphml": "output.export",
 }
 
 

@@ -1,4 +1,4 @@
-"""Endings that get a message instead of a traceback."""
+"""Errors that get a message instead of a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from musigain.config.settings import Settings
+from musigain.ranking.fitting import prepare
+from musigain.ranking.targets import make_targets
 from musigain.readers.sheet import Sheet
-from musigain.settings import Settings
-from musigain.training.fitting import prepare
-from musigain.training.targets import make_targets
 from musigain_labels import Runtime
 
 # Six layers, so that two of them skip.

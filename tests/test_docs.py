@@ -11,10 +11,10 @@ import pyarrow.csv
 import pytest
 import typer.main
 
-from musigain.storage import Location
-from musigain_jobs.cli import app
+from musigain.storage.location import Location
+from musigain_jobs.cli.app import app
+from musigain_jobs.cli.packing import pack
 from musigain_jobs.job import Job, resolve
-from musigain_jobs.shipping import pack
 from tests.jobs.commands import musigain
 from tests.jobs.tracks import save, tracks
 from tests.tasks.generated import communities
@@ -65,7 +65,9 @@ def test_the_commands_run_in_the_order_that_they_are_shown(tmp_path, monkeypatch
 def test_the_clusters_commands_are_accepted(monkeypatch):
     """tests/cluster runs their like on a real cluster."""
     monkeypatch.setenv("RAY_API_SERVER_ADDRESS", "http://head:8265")
-    monkeypatch.setattr("musigain.storage.Location.of", lambda path: Location(None, path, path))
+    monkeypatch.setattr(
+        "musigain.storage.location.Location.of", lambda path: Location(None, path, path)
+    )
     root = PARSERS.make_context("musigain", ["status"])
     for name, *rest in commands("clusters.md"):
         given = PARSERS.commands[name].make_context(name, rest, root).params

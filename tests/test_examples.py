@@ -9,8 +9,8 @@ import typer.main
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from musigain_jobs.cli import app
-from musigain_jobs.flags import job_of
+from musigain_jobs.cli.app import app
+from musigain_jobs.cli.flags import job_of
 
 ROOT = Path(__file__).parent.parent
 

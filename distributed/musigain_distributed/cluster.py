@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from musigain.errors import InputError, JobError
 from musigain_distributed.embedded import embedded_ray
-from musigain_labels.runtime import usable_cores
+from musigain_labels.execution.runtime import usable_cores
 
 if TYPE_CHECKING:
-    from musigain_distributed.tasks import RayWorkers
+    from musigain_distributed.workers import RayWorkers
 
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 SECONDS_TO_CONNECT = 10
@@ -37,7 +37,7 @@ def connect(
         import ray
 
         from musigain_distributed.resources import grant
-        from musigain_distributed.tasks import RayWorkers
+        from musigain_distributed.workers import RayWorkers
 
         if address:
             _join(address)

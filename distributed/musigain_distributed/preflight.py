@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from musigain.config.memory import check_memory, machine_memory
 from musigain.errors import InputError
-from musigain.sizing import check_memory, machine_memory
-from musigain.storage import Location
+from musigain.storage.location import Location
 from musigain_distributed.resources import Wait
 
 PACKAGES = ("musigain_labels", "musigain", "musigain_distributed", "musigain_jobs")

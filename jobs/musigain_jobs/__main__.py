@@ -1,3 +1,3 @@
-from musigain_jobs.cli import main
+from musigain_jobs.cli.app import main
 
 main()

@@ -8,20 +8,20 @@ from typing import Any, TypeVar
 import pydantic
 import yaml
 
+from musigain.config.presets import TASK_ENCODER, merged, preset_changes, preset_settings
+from musigain.config.settings import Options, Settings, within
 from musigain.errors import InputError, unknown
 from musigain.graph import Names, as_tuple
-from musigain.presets import TASK_ENCODER, merged, preset_changes, preset_settings
 from musigain.readers.content import parsing, read_text
 from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
-from musigain.settings import Section, Settings, within
-from musigain.storage import Location
+from musigain.storage.location import Location
 
 PATHS = ("catalogue", "out", "labels_file", "features_file", "pairs_file", "start_from", "model")
 Part = TypeVar("Part", Settings, ReadOptions)
 
 
 @dataclass(frozen=True)
-class Cluster(Section):
+class Cluster(Options):
     workers: int | None = within(None, 1)  # null runs the job in one process
     address: str | None = None
     cpus_per_worker: int | None = within(None, 1)
@@ -31,13 +31,13 @@ class Cluster(Section):
 
 
 @dataclass(frozen=True)
-class Comparison(Section):
+class Comparison(Options):
     against: Names = "baselines"
     seeds: int = within(3, 1, 1000)
 
 
 @dataclass(frozen=True)
-class Nightly(Section):
+class Nightly(Options):
     each: bool = False  # every path is a catalogue of its own, with a store of its own under `out`
     keep: int | None = within(None, 1)  # nights; null keeps all
     most_loss: float = within(0.2, 0, 1)  # of any type's nodes, edges or ids
@@ -78,8 +78,9 @@ class Job(Settings, ReadOptions):
         return differences(asdict(self.part(Settings)), asdict(usual))
 
     def refuse(self, what: str, *names: str) -> None:
-        for name in (name for name in names if getattr(self, name)):
-            raise InputError(f"{what} has no use for `{name}`. Leave it out.")
+        for name in names:
+            if getattr(self, name):
+                raise InputError(f"{what} has no use for `{name}`. Leave it out.")
 
     def locations(self, name: str) -> list[Location]:
         if not (paths := as_tuple(getattr(self, name))):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from musigain_labels.compiled import Array, frozen, kernel
+from musigain_labels.execution.jit import Array, frozen, kernel
 
 
 class Adjacency(NamedTuple):

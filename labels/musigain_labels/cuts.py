@@ -3,7 +3,7 @@
 import numpy as np
 
 from musigain_labels.adjacency import Adjacency
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 
 
 def cut_off(graph: Adjacency) -> Array:

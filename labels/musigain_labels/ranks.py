@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 TIE = 1e-9  # relative
 TOP_SHARE = 0.05

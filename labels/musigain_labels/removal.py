@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from musigain_labels.adjacency import Adjacency
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 from musigain_labels.search import UNREACHED, distances, inverse, search
 
 SEVERAL = -1

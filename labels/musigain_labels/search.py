@@ -3,7 +3,7 @@
 import numpy as np
 
 from musigain_labels.adjacency import Adjacency
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 
 UNREACHED = -1
 NOTHING = np.empty(0, np.int64)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from musigain.config.settings import FeatureSettings
 from musigain.features.names import trigrams
 from musigain.features.probes import landmark_features, probe_features
 from musigain.features.structure import ByNode, structure_features
 from musigain.features.survey import Survey
 from musigain.graph import Graph, Types
-from musigain.settings import FeatureSettings
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 NAME_WEIGHT = 0.1  # at full weight, the network learns its training nodes by name
 

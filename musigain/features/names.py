@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.graph import text_bytes
-from musigain_labels.compiled import Array, i64, kernel
-from musigain_labels.hashing import mix
+from musigain_labels.execution.hashing import mix
+from musigain_labels.execution.jit import Array, i64, kernel
 
 
 def trigrams(names: pa.ChunkedArray, buckets: int) -> Array:

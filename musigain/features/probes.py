@@ -6,8 +6,8 @@ import numpy as np
 
 from musigain.features.structure import ByNode, around, total_around
 from musigain_labels import Adjacency, Probes
-from musigain_labels.compiled import Array
-from musigain_labels.efficiency.probes import FAR
+from musigain_labels.execution.jit import Array
+from musigain_labels.metrics.efficiency.probes import FAR
 
 LEAST_SPREAD = 0.01
 TRIMMED = 0.1  # from each end

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from musigain.blocks import SELF_LOOP, UNKNOWN, Messages, NodeInputs
+from musigain.config.settings import FeatureSettings
 from musigain.errors import InputError
 from musigain.features.groups import Features, unscaled
 from musigain.features.probes import bare_estimates
 from musigain.features.structure import ByNode
 from musigain.features.survey import ProbeIds, Survey, survey
 from musigain.graph import Graph, Types
+from musigain.nn.blocks import SELF_LOOP, UNKNOWN, Messages, NodeInputs
 from musigain.nn.encoder import Sizes
-from musigain.settings import FeatureSettings
-from musigain.storage import pack_json, unpack_json
+from musigain.storage.journal import pack_json, unpack_json
 from musigain_labels import Runtime
-from musigain_labels.compiled import Array
-from musigain_labels.tally import fingerprint
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.tally import fingerprint
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from musigain.config.settings import FeatureSettings
 from musigain.features.probes import Landmarks, summarise
 from musigain.features.structure import ByNode, clustering, measure_structure
 from musigain.graph import Graph
-from musigain.settings import FeatureSettings
 from musigain_labels import Runtime, probe
 
 ProbeIds = tuple[tuple[str, ...], ...]  # each probe's sources, its landmark first

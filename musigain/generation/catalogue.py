@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from musigain.errors import InputError, unknown
 from musigain.generation.names import make_names
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 # Table 1: songs, artists, albums, relations, genres, and edges. Its total for `classical` is 3,000
 # more than the sum of its rows; the rows are used.

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 SMALLEST, LARGEST_KEPT = 1 << 18, 1 << 27  # bytes
 CACHE_LINE = 64

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 
 
 def groups_of(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from musigain.features.survey import Survey
 from musigain.newcomers.probes import probe_newcomers
 from musigain_labels import Adjacency
 from musigain_labels.adjacency import is_linked
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 
 NEIGHBOURS_OWN = 0.75  # outside the landmarks' reach, a node's own part over its best neighbour's
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from musigain.errors import InputError
 from musigain_labels import Adjacency
-from musigain_labels.compiled import Array, frozen, i64, kernel
-from musigain_labels.efficiency.probes import FAR
+from musigain_labels.execution.jit import Array, frozen, i64, kernel
+from musigain_labels.metrics.efficiency.probes import FAR
 
 LARGEST_GROUP = 2000  # each member costs a search of the group
 

@@ -11,25 +11,25 @@ import pyarrow.compute as pc
 import torch
 from scipy.special import expit
 
-from musigain.blocks import Block, as_tensor
 from musigain.errors import InputError
 from musigain.features.probes import Landmarks
 from musigain.features.survey import Survey
 from musigain.graph import Graph
-from musigain.model import Model, load_model
 from musigain.newcomers.measures import extend_survey
+from musigain.nn.blocks import Block, as_tensor
 from musigain.nn.encoder import Encoder, State
+from musigain.partition.assignment import default_parts, partition
+from musigain.partition.shards import rows_of
+from musigain.ranking.model import Model, load_model
 from musigain.readers.assembly import DEFAULT_NODE_TYPE, NodeRows, assemble
 from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
 from musigain.readers.options import EdgeColumns
 from musigain.readers.sheet import TEXT, trimmed
-from musigain.scoring.layers import Watch, in_order
-from musigain.scoring.partition import default_parts, partition
-from musigain.scoring.shards import rows_of
-from musigain.storage import Location, PathLike
+from musigain.scoring.layers import LayerHook, in_order
+from musigain.storage.location import Location, PathLike
 from musigain_labels import Adjacency, Runtime
-from musigain_labels.compiled import Array, frozen
+from musigain_labels.execution.jit import Array, frozen
 
 FORMAT_VERSION = 1
 
@@ -59,7 +59,8 @@ class Snapshot:
         graph = assemble([listed, NodeRows(pa.table({"id": ends}), links.at)], [links], Counter())
         graph, old = self._locate(graph)
         is_listed = np.asarray(pc.is_in(graph.nodes["id"], listed.table["id"].combine_chunks()))
-        for node in np.flatnonzero(is_listed == (old >= 0))[:1]:
+        if (is_wrong := is_listed == (old >= 0)).any():
+            node = is_wrong.argmax()
             id_ = graph.nodes["id"][node].as_py()
             if is_listed[node]:
                 raise InputError(f"{id_!r} is already in the snapshot. List only new nodes.")
@@ -133,14 +134,14 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
         raise InputError("This encoder reads the whole graph for each node, so it has no snapshot.")
     nodes, survey = model.ranked(graph), model.space.survey(graph, runtime)
     part = partition(graph, default_parts(graph, runtime.workers, model.settings.network), runtime)
-    whole = model.whole(model.space.encode(graph, survey), nodes, part)
+    partitioned = model.partitioned(model.space.encode(graph, survey), nodes, part)
     model.save(folder / "model")
 
     def keep(done: int, parts: list[Array]) -> None:
         if done < len(model.network.layers):
-            _save(folder / f"embeddings-{done}.npy", in_order(parts, whole.order))
+            _save(folder / f"embeddings-{done}.npy", in_order(parts, partitioned.order))
 
-    logits = model.logits(whole, runtime, Watch(_compact, keep))
+    logits = model.logits(partitioned, runtime, LayerHook(_compact, keep))
     types = graph.node_types.take(nodes)
     by_hash = np.argsort(graph.id_hash)
     arrays = graph.adjacency._asdict() | {

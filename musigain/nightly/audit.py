@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.graph import Graph
-from musigain.labelling import by_node, label, lacks_errors
-from musigain.origin import Origin
+from musigain.labelling.labels import by_node, label, lacks_errors
+from musigain.ranking.provenance import Provenance
 from musigain_labels import Runtime
-from musigain_labels.hashing import derive_key
+from musigain_labels.execution.hashing import derive_key
+from musigain_labels.execution.streams import AUDIT_STREAM
 from musigain_labels.ranks import TOP_SHARE, rank, top_size
 
-AUDIT_STREAM = 7
 SURE = 2  # standard errors
 
 
@@ -31,22 +31,22 @@ class Verdict:
 def audit(
     graph: Graph,
     scores: pa.Table,
-    origin: Origin,
+    provenance: Provenance,
     sources: int,
     tolerance: float,
     seed: int,
     runtime: Runtime,
 ) -> dict[str, Verdict]:
     """The model may be as wrong as it was in training, plus `tolerance`, plus chance."""
-    assert origin.labelling is not None
+    assert provenance.labelling is not None
     seed, ranked = int(derive_key(seed, AUDIT_STREAM) >> 1), by_node(graph, scores, "rank")
-    fresh = label(graph, sources=sources, seed=seed, runtime=runtime, **origin.labelling)
+    fresh = label(graph, sources=sources, seed=seed, runtime=runtime, **provenance.labelling)
     truth, stderr = by_node(graph, fresh, "label"), np.nan_to_num(by_node(graph, fresh, "stderr"))
     verdicts = {}
     for name in pc.unique(scores["type"]).to_pylist():
         nodes = graph.of_types(name)
         nodes = nodes[np.isfinite(ranked[nodes])]
-        accuracy = origin.accuracy.get(name, min(origin.accuracy.values()))
+        accuracy = provenance.accuracy.get(name, min(provenance.accuracy.values()))
         size = top_size(len(nodes), TOP_SHARE)
         picks = np.lexsort((graph.id_hash[nodes], ranked[nodes]))[:size]
         is_outside = rank(truth[nodes])[picks] > size
@@ -54,7 +54,7 @@ def audit(
         is_sure = (truth + SURE * stderr)[nodes[picks]] < boundary
         expected = min(1, 1 - accuracy + tolerance)
         allowed = min(1, expected + SURE * sqrt(expected * (1 - expected) / size))
-        allowed = 1 if lacks_errors(fresh, origin.labelling) else allowed
+        allowed = 1 if lacks_errors(fresh, provenance.labelling) else allowed
         wrong = float(np.mean(is_outside & is_sure))
         verdicts[name] = Verdict(float(1 - is_outside.mean()), wrong, allowed, wrong > allowed)
     return verdicts

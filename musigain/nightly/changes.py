@@ -10,11 +10,11 @@ import pyarrow as pa
 from scipy.special import ndtr
 
 from musigain.graph import Graph
-from musigain.labelling import by_node, lacks_errors
+from musigain.labelling.labels import by_node, lacks_errors
 from musigain.nightly.links import link_changes
 from musigain_labels import Runtime
-from musigain_labels.compiled import Array
-from musigain_labels.efficiency.paired import Paired, paired_labels
+from musigain_labels.execution.jit import Array
+from musigain_labels.metrics.efficiency.paired import Paired, paired_labels
 from musigain_labels.ranks import TIE, TOP_SHARE, top_size
 
 KINDS = ("entered", "left", "rose", "fell")

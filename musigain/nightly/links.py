@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from musigain.graph import Graph
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 
 def link_changes(before: Graph, after: Graph, pairs: Array, earlier: Array) -> dict[str, pa.Array]:

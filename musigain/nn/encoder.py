@@ -8,15 +8,15 @@ from functools import reduce
 import torch
 from torch import Tensor, nn
 
-from musigain.blocks import Block, NodeInputs
+from musigain.config.settings import NetworkSettings
 from musigain.kernels.linear import Linear, mlp
+from musigain.nn.blocks import Block, NodeInputs
 from musigain.nn.layer import Layer
 from musigain.nn.lst import LST
 from musigain.nn.memory import Memory
 from musigain.nn.similar import SimilarAttention
 from musigain.nn.skipping import FIRST_LAYER, Moving
 from musigain.nn.tangnn import TangnnLayer
-from musigain.settings import NetworkSettings
 
 PLAIN_BATCH = 1 << 14  # nodes
 MLP_WIDTH = 64

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from musigain.blocks import Block, NodeInputs
+from musigain.config.settings import NetworkSettings
+from musigain.nn.blocks import Block, NodeInputs
 from musigain.nn.digraf import DiGRAF
 from musigain.nn.gatv2 import GATv2Conv
 from musigain.nn.similar import SimilarAttention
-from musigain.settings import NetworkSettings
 
 FIXED_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -75,6 +75,6 @@ class Layer(nn.Module):
 def _convolution(settings: NetworkSettings, edge_types: int, depth: int) -> nn.Module:
     if settings.convolution == "gatv2":
         return Attention(settings, edge_types)
-    from musigain.baselines.convolutions import CONVOLUTIONS  # PyG takes seconds to import
+    from musigain.nn.convolutions import CONVOLUTIONS  # PyG takes seconds to import
 
     return CONVOLUTIONS[settings.convolution](settings, edge_types, depth)

@@ -5,9 +5,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from musigain.config.settings import NetworkSettings
 from musigain.kernels.linear import Linear
 from musigain.nn.encoder import Encoder, Sizes, State
-from musigain.settings import NetworkSettings
 
 
 class Network(Encoder):

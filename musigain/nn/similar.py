@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from musigain.config.settings import NetworkSettings
 from musigain.kernels.dot_attention.op import dot_attention
 from musigain.kernels.linear import Linear
-from musigain.settings import NetworkSettings
 
 
 class SimilarAttention(nn.Module):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from musigain.kernels.settling import third_difference
+from musigain.kernels.third_difference import third_difference
 
 FIRST_LAYER = 4  # after which a node may stop
 # Just above the threshold a node's updates fade in, so that rounding cannot make its score jump.

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from musigain.blocks import SELF_LOOP, Block, NodeInputs
+from musigain.config.settings import NetworkSettings
 from musigain.kernels.allocation import empty
 from musigain.kernels.linear import Linear, mlp
+from musigain.nn.blocks import SELF_LOOP, Block, NodeInputs
 from musigain.nn.layer import FIXED_ACTIVATIONS
 from musigain.nn.similar import SimilarAttention
-from musigain.settings import NetworkSettings
 
 FIRST_OWN = 0.3  # how much a node counts against its neighbours at the start
 ROWS_AT_ONCE = 2048  # of a whole graph, so that the many temporaries stay in cache

@@ -14,7 +14,7 @@ from musigain.readers.assembly import LARGEST_FLOAT
 from musigain.readers.numbering import sorted_distinct
 from musigain.readers.options import EdgeColumns
 from musigain.readers.sheet import Sheet, rows_where, typed_ids
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +29,11 @@ def find_nodes(
     nodes = graph.find(ids)
     if len(types) == 1 and "source_id" in graph.nodes.column_names and not (nodes >= 0).any():
         nodes = graph.find(typed_ids(types[0], ids))
-    for place in np.flatnonzero(nodes < 0)[:1]:
+    if (is_unknown := nodes < 0).any():
+        place = is_unknown.argmax()
         raise InputError(
             f"{sheet.at(rows[place])}: {ids[place].as_py() or ''!r} is not in the graph "
-            f"({np.sum(nodes < 0):,} such rows in all). Use the ids that `musigain label` writes."
+            f"({is_unknown.sum():,} such rows in all). Use the ids that `musigain label` writes."
         )
     return nodes
 
@@ -54,7 +55,8 @@ def values_by_node(
     nodes, given = find_nodes(graph, labels, column, rows, types), values[rows]
     by_node = np.full((len(graph), values.shape[1]), np.nan)
     by_node[nodes] = given
-    for row in rows[~np.isclose(by_node[nodes], given, 0, 0, equal_nan=True).all(axis=1)][:1]:
+    if (differs := ~np.isclose(by_node[nodes], given, 0, 0, equal_nan=True).all(axis=1)).any():
+        row = rows[differs][0]
         id_ = labels.text(column)[row].as_py()
         raise InputError(f"{labels.at(row)}: {id_!r} has two different labels.")
     return by_node
@@ -73,6 +75,7 @@ def with_sparse_features(graph: Graph, sheet: Sheet) -> Graph:
     places = find_nodes(graph, sheet, "id", rows), columns[rows]
     matrix, given = np.zeros((len(graph), len(names)), np.float32), values[rows].astype(np.float32)
     matrix[places] = given
-    for row in rows[~np.isclose(matrix[places], given, 0, 0, equal_nan=True)][:1]:
+    if (differs := ~np.isclose(matrix[places], given, 0, 0, equal_nan=True)).any():
+        row = rows[differs][0]
         raise InputError(f"{sheet.at(row)}: this node and feature have two different values.")
     return replace(graph, features=graph.features | {"sparse features": matrix})

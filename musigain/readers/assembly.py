@@ -12,7 +12,7 @@ from musigain.errors import InputError
 from musigain.graph import Edges, Graph, Types
 from musigain.readers.numbering import encode, sorted_distinct
 from musigain.readers.sheet import TEXT
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE = "node", "link"
 MERGED_NODES = "repeated nodes merged"
@@ -69,7 +69,8 @@ def assemble(nodes: Sequence[NodeRows], edges: Sequence[EdgeRows], skipped: Coun
 
     src, dst = number[codes]
     strays = np.flatnonzero((np.minimum(src, dst) < 0) & ~is_blank)
-    for row in strays[:1]:
+    if len(strays):
+        row = strays[0]
         stray = ends[codes[0 if src[row] < 0 else 1, row]].as_py()
         raise InputError(
             f"{_locate(edges, row)}: {stray!r} is not among the nodes ({len(strays):,} such edges in "
@@ -119,7 +120,8 @@ def _distinct_nodes(
 
     names, codes = sorted_distinct(table["type"].combine_chunks())
     chosen = _choose(node, len(ids), codes, codes >= 0)
-    for row in np.flatnonzero((node >= 0) & (codes >= 0) & (codes != codes[chosen][node]))[:1]:
+    if (differs := (node >= 0) & (codes >= 0) & (codes != codes[chosen][node])).any():
+        row = int(differs.argmax())
         other = chosen[node[row]]
         raise InputError(
             f"The id {ids[node[row]].as_py()!r} has the type {names[codes[other]].as_py()!r} "

@@ -15,7 +15,7 @@ from musigain.readers.lists import from_lists
 from musigain.readers.mapped import from_mapped
 from musigain.readers.options import ReadOptions
 from musigain.readers.sheet import Sheet
-from musigain.storage import Location, PathLike
+from musigain.storage.location import Location, PathLike
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ def _read(paths: list[Location], options: ReadOptions) -> Graph:
     files = _members(paths[0], options) if len(paths) == 1 and paths[0].is_folder() else paths
     if options.tables:
         by_name = {file.name: file for file in files}
-        for name in options.tables.keys() - by_name.keys():
-            raise unknown("table", name, by_name)
+        if missing := options.tables.keys() - by_name.keys():
+            raise unknown("table", min(missing), by_name)
         return from_mapped(
             [(read_sheet(by_name[name], options.text), m) for name, m in options.tables.items()]
         )

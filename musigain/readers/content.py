@@ -13,7 +13,7 @@ from typing import IO
 import pyarrow as pa
 
 from musigain.errors import InputError
-from musigain.storage import Location
+from musigain.storage.location import Location
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from musigain.readers.content import read_text, split_name
 from musigain.readers.conventions import TITLES, names_ends
 from musigain.readers.options import TextFormat
 from musigain.readers.sheet import COMMENT, TEXT, Origin, Sheet, rows_where
-from musigain.storage import Location
+from musigain.storage.location import Location
 
 DELIMITERS = [",", ";", "\t", "|"]
 DIALECT_SAMPLE, HEADER_SAMPLE, HEADER_ROWS = 1 << 14, 1 << 17, 100  # characters, characters, rows

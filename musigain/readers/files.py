@@ -25,7 +25,7 @@ from musigain.readers.delimited import (
 )
 from musigain.readers.options import TextFormat
 from musigain.readers.sheet import TEXT, Origin, Sheet
-from musigain.storage import Location
+from musigain.storage.location import Location
 
 DEEPEST_JSON = 64
 

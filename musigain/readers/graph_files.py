@@ -12,7 +12,7 @@ from musigain.readers.content import parsing, read_bytes, read_text, split_name
 from musigain.readers.lists import say_ignored
 from musigain.readers.objects import from_networkx, from_tables
 from musigain.readers.options import ReadOptions
-from musigain.storage import Location
+from musigain.storage.location import Location
 
 MOST_UNLISTED_VERTICES = 10_000_000
 RDF_NAMES = ("name", "label", "title", "prefLabel")
@@ -41,7 +41,8 @@ def _read_graphml(file: Location, options: ReadOptions) -> Graph:
     declared = Counter(
         node.get("id") for node in ElementTree.fromstring(data).iterfind(".//{*}node")
     )
-    for node in (node for node in graph if declared[node] != 1):
+    if faulty := [node for node in graph if declared[node] != 1]:
+        node = faulty[0]
         raise InputError(
             f"{file} declares the node {node!r} {declared[node]} times. Declare every node once."
         )

@@ -15,7 +15,7 @@ from musigain.readers.assembly import MERGED_NODES, EdgeRows, NodeRows, assemble
 from musigain.readers.lists import UNREADABLE_DATES
 from musigain.readers.options import NodeColumns, TableMapping
 from musigain.readers.sheet import TEXT, Sheet, is_list, trimmed, typed_ids
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 KEY_JOINER = "|"
 MOST_LINKS_PER_MENTION = 1000  # on average, where both ends of a link are multi-valued

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.readers.sheet import TEXT, trimmed
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 SORT_IN_HALVES_FROM = 100_000
 

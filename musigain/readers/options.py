@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from musigain.config.settings import Options
 from musigain.errors import InputError, unknown
 from musigain.graph import Names
-from musigain.settings import Section
 
 
 @dataclass(frozen=True)
-class NodeColumns(Section):
+class NodeColumns(Options):
     """The columns of a table that make one kind of node."""
 
     id: Names = ()  # several columns make a composite key
@@ -25,7 +25,7 @@ class NodeColumns(Section):
 
 
 @dataclass(frozen=True)
-class TableMapping(Section):
+class TableMapping(Options):
     """How the rows of a table become nodes and links."""
 
     nodes: dict[str, NodeColumns] = field(default_factory=dict)  # the first is the row's own node
@@ -43,15 +43,15 @@ class TableMapping(Section):
                 raise InputError(
                     f"A node type cannot hold a colon, as {columns.type or name!r} does."
                 )
-        for name in {end for link in self.links for end in link} - self.nodes.keys():
-            raise unknown("node type", name, self.nodes, " to link")
+        if missing := {end for link in self.links for end in link} - self.nodes.keys():
+            raise unknown("node type", min(missing), self.nodes, " to link")
 
     def type_of(self, name: str) -> str:
         return self.nodes[name].type or name
 
 
 @dataclass(frozen=True)
-class EdgeColumns(Section):
+class EdgeColumns(Options):
     """The columns of an edge list, where they do not have one of the usual names."""
 
     src: str | None = None
@@ -60,7 +60,7 @@ class EdgeColumns(Section):
 
 
 @dataclass(frozen=True)
-class TextFormat(Section):
+class TextFormat(Options):
     """Settles what a file leaves open."""
 
     encoding: str | None = None
@@ -85,7 +85,7 @@ class TextFormat(Section):
 
 
 @dataclass(frozen=True)
-class ReadOptions(Section):
+class ReadOptions(Options):
     table: TableMapping | None = None  # for one table with a row per track
     tables: dict[str, TableMapping] = field(default_factory=dict)  # for a dump, by file name
     edges: EdgeColumns = field(default_factory=EdgeColumns)
@@ -107,5 +107,5 @@ class ReadOptions(Section):
             )
 
 
-def _section(kind: type[Section], value: Any) -> Any:
+def _section(kind: type[Options], value: Any) -> Any:
     return kind().updated(value) if isinstance(value, dict) else value

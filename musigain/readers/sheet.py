@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from musigain.errors import InputError, unknown
 from musigain.readers.options import TextFormat
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 TEXT = pa.large_string()
 COMMENT = r"^ *[#%](?:[ #%\r\n]|$)"  # but not a column called "#", or an id such as "#1"
@@ -214,7 +214,8 @@ class Sheet:
             return self._as_numbers(column, name)[:, None]
         lengths = np.asarray(column.value_lengths().fill_null(0))
         width = int(lengths.max(initial=0))
-        for row in np.flatnonzero((lengths > 0) & (lengths < width))[:1]:
+        if (is_short := (lengths > 0) & (lengths < width)).any():
+            row = int(is_short.argmax())
             raise InputError(
                 f"{self.at(row)}: {name!r} has {lengths[row]} values, where others have {width}."
             )

@@ -12,18 +12,18 @@ from musigain.kernels.digraf import BOUND, KNOTS
 from musigain.kernels.digraf.op import digraf
 from musigain.nn.digraf import DiGRAF
 from musigain.nn.encoder import Encoder, State
-from musigain.scoring.layers import Watch
-from musigain_labels.compiled import Array
+from musigain.scoring.layers import LayerHook
+from musigain_labels.execution.jit import Array
 
 SHAPE_AT = np.linspace(-BOUND, BOUND, 25)
 MOST_SHAPES = 1 << 14  # nodes of a part whose θ is averaged
 
 
-def watch_layers(node_types: tuple[str, ...], layers: list[dict[str, Any]]) -> Watch:
+def layer_statistics(node_types: tuple[str, ...], layers: list[dict[str, Any]]) -> LayerHook:
     """Appends an entry to `layers` for the first embedding, and then for each layer."""
     names = ("other", *node_types)
 
-    def note(done: int, seen: list[dict[str, Array]]) -> None:
+    def collect(done: int, seen: list[dict[str, Array]]) -> None:
         sums = {name: sum(part[name] for part in seen) for name in seen[0]}
         if done == 0:
             layers.append({})
@@ -35,7 +35,7 @@ def watch_layers(node_types: tuple[str, ...], layers: list[dict[str, Any]]) -> W
             shapes = {name: _shape(row[3:] / row[2]) for name, row in by_type.items() if row[2]}
             layers.append({"skipped": skipped, "activation": shapes})
 
-    return Watch(partial(_sums, len(names)), note)
+    return LayerHook(partial(_sums, len(names)), collect)
 
 
 def _sums(node_types: int, network: Encoder, done: int, state: State) -> dict[str, Array]:

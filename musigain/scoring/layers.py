@@ -7,38 +7,42 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from musigain.blocks import Block, NodeInputs, as_tensor, default_device
+from musigain.nn.blocks import Block, NodeInputs, as_tensor, default_device
 from musigain.nn.encoder import Encoder, State
-from musigain.scoring.shards import Shard, Whole, build_shard
-from musigain.top_m import check_search, top_m
-from musigain_labels.compiled import Array
-from musigain_labels.runtime import Progress, Workers
+from musigain.nn.top_m import check_search, top_m
+from musigain.partition.shards import PartitionedGraph, Shard, build_shard
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.runtime import Progress, Workers
 
-Look = Callable[[Encoder, int, State], Any]
+Observer = Callable[[Encoder, int, State], Any]
 
 
-class Watch(NamedTuple):
-    """Sees every node after 0, 1, ... layers, but after the last layer only the targets."""
+class LayerHook(NamedTuple):
+    """Sees the embeddings after 0, 1, ... layers. After the last, only the targets have one."""
 
-    look: Look = lambda network, done, state: None  # runs in each part's task
-    note: Callable[[int, list[Any]], None] = lambda done, seen: None  # gets what all parts saw
+    observe: Observer = lambda network, done, state: None  # runs in each part's task
+    collect: Callable[[int, list[Any]], None] = lambda done, seen: None  # gets what all parts saw
 
 
 def score_nodes(
     network: Encoder,
-    whole: Whole,
+    partitioned: PartitionedGraph,
     batch_size: int | None,
-    watch: Watch,
+    hook: LayerHook,
     workers: Workers,
     progress: Progress,
 ) -> Array:
     """What the network makes of every target, in node order."""
-    parts, layers, has_top_m = range(whole.parts), len(network.layers), network.settings.top_m > 0
-    check_search(whole.inputs, network.settings)
+    parts, layers, has_top_m = (
+        range(partitioned.parts),
+        len(network.layers),
+        network.settings.top_m > 0,
+    )
+    check_search(partitioned.inputs, network.settings)
     if has_top_m:
         # Single precision's rounding depends on the batch, and would reorder some node's Top-m.
         network = copy.deepcopy(network).double()
-    shared, tools = workers.put(whole), (workers.put(network), watch.look)
+    shared, tools = workers.put(partitioned), (workers.put(network), hook.observe)
     built = [workers.submit(build_shard, shared, p, has_top_m, results=2) for p in parts]
     shards = [shard for shard, _ in built]
     # For each part: its state (at the end, its scores), what it saw, and what it sends to each part.
@@ -51,19 +55,19 @@ def score_nodes(
         for part in parts:
             seen.append(workers.get(stage[part][1]))
             progress("Scoring", done * len(parts) + part + 1, (layers + 1) * len(parts))
-        watch.note(done, [looked for looked, _ in seen])
+        hook.collect(done, [looked for looked, _ in seen])
         if done == layers:
             break
         similar = None
         if has_top_m:
-            keys = in_order([keys for _, keys in seen], whole.order)
-            similar = workers.put(top_m(keys, whole.inputs, network.settings))
+            keys = in_order([keys for _, keys in seen], partitioned.order)
+            similar = workers.put(top_m(keys, partitioned.inputs, network.settings))
         given = [(shards[p], similar, stage[p][0], *(sent[2 + p] for sent in stage)) for p in parts]
         count = results if done + 1 < layers else 2
         stage = [workers.submit(_advance, *tools, done, *args, results=count) for args in given]
         del given
     by_part = [workers.get(handles[0]) for handles in stage]
-    return in_order(by_part, np.argsort(whole.part[whole.is_target], kind="stable"))
+    return in_order(by_part, np.argsort(partitioned.part[partitioned.is_target], kind="stable"))
 
 
 def in_order(parts: list[Array], places: Array) -> Array:
@@ -74,17 +78,17 @@ def in_order(parts: list[Array], places: Array) -> Array:
 
 @torch.no_grad()
 def _embed(
-    network: Encoder, look: Look, shard: Shard, inputs: NodeInputs, batch_size: int | None
+    network: Encoder, observe: Observer, shard: Shard, inputs: NodeInputs, batch_size: int | None
 ) -> tuple[Any, ...]:
     device = default_device()
     state = network.to(device).embed(inputs.to(device), shard.targets, batch_size)
-    return state, _seen(network, look, 0, state), *_borders(shard, state)
+    return state, _seen(network, observe, 0, state), *_borders(shard, state)
 
 
 @torch.no_grad()
 def _advance(
     network: Encoder,
-    look: Look,
+    observe: Observer,
     layer: int,
     shard: Shard,
     similar: Array | None,
@@ -97,17 +101,17 @@ def _advance(
     block = Block.of(shard.messages, device, None if similar is None else shard.own(similar))
     block = block.span(0, shard.targets) if is_last else block
     state = network.to(device).advance(layer, state, sources, block)
-    seen = _seen(network, look, layer + 1, state)
+    seen = _seen(network, observe, layer + 1, state)
     if is_last:
         return network.score(state, network.slots).cpu().numpy(), seen
     return state, seen, *_borders(shard, state)
 
 
-def _seen(network: Encoder, look: Look, done: int, state: State) -> tuple[Any, Array | None]:
-    """For the watch, and for the next layer's Top-m search."""
+def _seen(network: Encoder, observe: Observer, done: int, state: State) -> tuple[Any, Array | None]:
+    """For the hook, and for the next layer's Top-m search."""
     similar = network.similar(done)
     keys = None if similar is None else similar.keys(state.h).cpu().numpy()
-    return look(network, done, state), keys
+    return observe(network, done, state), keys
 
 
 def _borders(shard: Shard, state: State) -> list[Array]:

@@ -16,7 +16,7 @@ from musigain.graph import Types
 from musigain.readers.numbering import sorted_distinct
 from musigain.readers.sheet import Sheet
 from musigain.tasks.supervised import Supervised
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 log = logging.getLogger(__name__)
 

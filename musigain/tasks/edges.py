@@ -6,17 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from musigain.config.settings import NetworkSettings, Settings
 from musigain.graph import Graph, Types
 from musigain.kernels.linear import mlp
 from musigain.readers.annotations import find_pairs
 from musigain.readers.assembly import distinct_edges
-from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.classes import Classification, checked, read_classes
+from musigain.tasks.dataset import UNUSED, PlotPoints, TaskDataset, TaskInputs, given_splits
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.posing import UNUSED, Given, Marks, Posed, given_splits
 from musigain.tasks.supervised import Sets
 from musigain.training.splits import TRAIN
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 
 class _Head(nn.Module):
@@ -40,7 +40,7 @@ class EdgeClassification(Classification):
         return _Head(settings, len(self.classes), self.is_directed)
 
 
-def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
     """Without labels, an edge's class is its type. Labels go from `src` to `dst`."""
     pairs, (names, answer), splits = _examples(graph, given)
     known = np.flatnonzero(answer >= 0)
@@ -63,11 +63,11 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     examples = np.ones(len(graph), bool), Sets.of_rows(pairs), answer, split, fold
     task = EdgeClassification(*examples, names, weights, given.labels is not None)
     whole, *folds = map(showing, dealt.shown())
-    marks = Marks(task.sets.take(known), Types(names, answer[known]), "class")
-    return Posed(task, whole, pair_identity(graph, pairs), marks, folds)
+    plot_points = PlotPoints(task.sets.take(known), Types(names, answer[known]), "class")
+    return TaskDataset(task, whole, pair_identity(graph, pairs), plot_points, folds)
 
 
-def _examples(graph: Graph, given: Given) -> tuple[Array, Types, Array | None]:
+def _examples(graph: Graph, given: TaskInputs) -> tuple[Array, Types, Array | None]:
     """The listed pairs, in an order that their rows' cannot change, with any splits that they have.
 
     The other edges follow both ways round, since the graph keeps no directions.

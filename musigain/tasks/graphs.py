@@ -8,15 +8,15 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from musigain.config.settings import NetworkSettings, Settings
 from musigain.errors import InputError
 from musigain.graph import Graph
 from musigain.kernels.linear import mlp
 from musigain.readers.annotations import values_by_node
-from musigain.settings import NetworkSettings, Settings
-from musigain.tasks.posing import Given, Marks, Posed, check_splits, node_splits
+from musigain.tasks.dataset import PlotPoints, TaskDataset, TaskInputs, check_splits, node_splits
 from musigain.tasks.supervised import Sets, Supervised
 from musigain.training.splits import TRAIN
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 
 class _Head(nn.Module):
@@ -67,7 +67,7 @@ class GraphRegression(Supervised):
         return columns
 
 
-def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
     if len(given.target) != 1:
         raise InputError(
             "Name with --target the one type whose nodes stand for graphs, each linked to its "
@@ -92,8 +92,8 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     sets = Sets(np.append(0, np.bincount(member_of).cumsum()), np.argsort(member_of, kind="stable"))
     task = GraphRegression(np.ones(len(members), bool), sets, answer, split, None, names, *moments)
     known, fullest = np.searchsorted(wholes, labelled), np.isfinite(answer).sum(axis=0).argmax()
-    marks = Marks(sets.take(known), answer[known, fullest], names[fullest])
-    return Posed(task, members, graph.identify(wholes), marks, member_of=member_of)
+    plot_points = PlotPoints(sets.take(known), answer[known, fullest], names[fullest])
+    return TaskDataset(task, members, graph.identify(wholes), plot_points, member_of=member_of)
 
 
 def _members(graph: Graph, wholes: Array) -> Array:
@@ -105,8 +105,8 @@ def _members(graph: Graph, wholes: Array) -> Array:
     member_of[others[joins]] = place[ends[joins]]
 
     def refuse(nodes: Array, fault: str) -> None:
-        for node in nodes[:1]:
-            raise InputError(f"{graph.nodes['id'][node].as_py()!r} {fault}")
+        if len(nodes):
+            raise InputError(f"{graph.nodes['id'][nodes[0]].as_py()!r} {fault}")
 
     refuse(
         others[joins & (member_of[others] != place[ends])],

@@ -12,18 +12,18 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
+from musigain.config.settings import NetworkSettings, Settings
 from musigain.errors import InputError
 from musigain.graph import Graph
 from musigain.readers.annotations import find_pairs
-from musigain.settings import NetworkSettings, Settings
+from musigain.tasks.dataset import UNUSED, PlotPoints, TaskDataset, TaskInputs
 from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.posing import UNUSED, Given, Marks, Posed
 from musigain.tasks.supervised import Sets, Supervised
 from musigain.training.splits import TRAIN, VALIDATION
-from musigain_labels.compiled import Array
-from musigain_labels.hashing import derive_key
+from musigain_labels.execution.hashing import derive_key
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.streams import UNLINKED_STREAM
 
-UNLINKED_STREAM = 6
 SHARPNESS, FIRST_BIAS = 5.0, -1.5  # from a cosine to a logit
 LEAST_SLOPE = 1e-3  # so that calibrating never changes the order
 MOST_DRAWS = 16  # for each unlinked pair; two types may be linked in every possible way
@@ -103,7 +103,7 @@ class LinkPrediction(Supervised):
         return {"score": expit(logit), "label": self.answer > 0}
 
 
-def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
     """The examples are the links, an unlinked pair for each held-out one, and the user's pairs."""
     edges = edge_pairs(graph)
     dealt, types = deal(graph, edges, graph.edges.types.codes, settings), graph.node_types.codes
@@ -126,5 +126,7 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
         Unlinked(types, keys[split == TRAIN]),
     )
     whole, *folds = (graph.without(np.zeros(len(graph), bool), ~shown) for shown in dealt.shown())
-    marks = Marks(Sets.of_rows(np.arange(len(graph))[:, None]), graph.node_types, "node type")
-    return Posed(task, whole, pair_identity(graph, pairs), marks, folds)
+    plot_points = PlotPoints(
+        Sets.of_rows(np.arange(len(graph))[:, None]), graph.node_types, "node type"
+    )
+    return TaskDataset(task, whole, pair_identity(graph, pairs), plot_points, folds)

@@ -3,11 +3,11 @@
 import numpy as np
 from torch import Tensor, nn
 
+from musigain.config.settings import NetworkSettings, Settings
 from musigain.graph import Graph, Types
 from musigain.readers.annotations import values_by_node
-from musigain.settings import NetworkSettings, Settings
 from musigain.tasks.classes import Classification, read_classes
-from musigain.tasks.posing import Given, Marks, Posed, check_splits, node_splits
+from musigain.tasks.dataset import PlotPoints, TaskDataset, TaskInputs, check_splits, node_splits
 from musigain.tasks.supervised import Sets
 
 
@@ -23,7 +23,7 @@ class NodeClassification(Classification):
         return _Head(settings.width, len(self.classes))
 
 
-def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
+def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
     labels = given.needed_labels("id and label")
     names, codes = read_classes(labels, "label", "class")
     values = np.where(codes < 0, np.nan, codes)[:, None]
@@ -36,5 +36,5 @@ def pose(graph: Graph, given: Given, settings: Settings) -> Posed:
     is_target, sets, answer = np.ones(len(graph), bool), Sets.of_rows(nodes[:, None]), answer[nodes]
     task = NodeClassification(is_target, sets, answer, split, None, names, np.ones(len(names)))
     known = np.flatnonzero(answer >= 0)
-    marks = Marks(sets.take(known), Types(names, answer[known]), "class")
-    return Posed(task, graph, graph.identify(nodes), marks)
+    plot_points = PlotPoints(sets.take(known), Types(names, answer[known]), "class")
+    return TaskDataset(task, graph, graph.identify(nodes), plot_points)

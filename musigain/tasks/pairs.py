@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from musigain.config.settings import Settings
 from musigain.graph import Graph
-from musigain.settings import Settings
-from musigain.tasks.posing import UNUSED, check_splits
+from musigain.tasks.dataset import UNUSED, check_splits
 from musigain.tasks.supervised import FOLDS
 from musigain.training.splits import TRAIN, stratify
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 
 class Dealt(NamedTuple):

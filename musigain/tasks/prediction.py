@@ -7,26 +7,26 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from musigain.config.presets import TASK_ENCODER, preset_settings
+from musigain.config.settings import Settings
 from musigain.errors import InputError
 from musigain.features.space import FeatureSpace
 from musigain.graph import Graph, Names, Types, as_tuple, text_bytes
-from musigain.labelling import describe
-from musigain.plots import Plot, scatter
-from musigain.presets import TASK_ENCODER, preset_settings
+from musigain.output.plots import Plot, scatter
+from musigain.partition.assignment import default_parts, partition
+from musigain.partition.shards import PartitionedGraph
 from musigain.readers.objects import as_sheet
-from musigain.scoring.layers import Watch, score_nodes
-from musigain.scoring.partition import default_parts, partition
-from musigain.scoring.shards import Whole
-from musigain.settings import Settings
+from musigain.scoring.layers import LayerHook, score_nodes
+from musigain.storage.metadata import describe
 from musigain.tasks import edges, graphs, links, nodes
-from musigain.tasks.posing import Given, Posed
-from musigain.training.checkpoint import Course
+from musigain.tasks.dataset import TaskDataset, TaskInputs
+from musigain.training.checkpoint import History
 from musigain.training.loop import Fit, fit, fit_once, new_network
 from musigain.training.problem import Problem, View
 from musigain.training.splits import SPLITS, TEST, VALIDATION
 from musigain_labels import Runtime
-from musigain_labels.compiled import Array
-from musigain_labels.tally import fingerprint
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.tally import fingerprint
 
 MOST_POINTS, PERPLEXITY = 1500, 30  # of t-SNE
 
@@ -84,8 +84,8 @@ def predict(
     return solve(pose(graph, task, given, settings), settings, runtime or Runtime())
 
 
-def gather(task: str, labels: Any, target: Names, pairs: Any, values: Names) -> Given:
-    given = Given(
+def gather(task: str, labels: Any, target: Names, pairs: Any, values: Names) -> TaskInputs:
+    given = TaskInputs(
         None if labels is None else as_sheet(labels, "the labels"),
         as_tuple(target),
         None if pairs is None else as_sheet(pairs, "the pairs"),
@@ -97,53 +97,61 @@ def gather(task: str, labels: Any, target: Names, pairs: Any, values: Names) -> 
     return given
 
 
-def pose(graph: Graph, task: str, given: Given, settings: Settings) -> Posed:
+def pose(graph: Graph, task: str, given: TaskInputs, settings: Settings) -> TaskDataset:
     return TASKS[task][0](graph, given, settings)
 
 
-def key_of(posed: Posed, settings: Settings) -> str:
+def key_of(dataset: TaskDataset, settings: Settings) -> str:
     """Equal only where training and its predictions would be."""
-    task, texts = posed.task, map(text_bytes, posed.identity.values())
+    task, texts = dataset.task, map(text_bytes, dataset.identity.values())
     names = [getattr(task, name, None) for name in ("classes", "names", "is_directed")]
     about = repr((type(task).__name__, settings, names))
     arrays = *task.sets, task.answer, task.split, *(array for text in texts for array in text)
-    return fingerprint(about, posed.graph.fingerprint, *arrays)
+    return fingerprint(about, dataset.graph.fingerprint, *arrays)
 
 
 def solve(
-    posed: Posed, settings: Settings, runtime: Runtime, fit: Fit = fit, parts: int | None = None
+    dataset: TaskDataset,
+    settings: Settings,
+    runtime: Runtime,
+    fit: Fit = fit,
+    parts: int | None = None,
 ) -> Prediction:
-    problem, task = as_problem(posed, settings, runtime, parts), posed.task
-    course = fit_once(problem, key_of(posed, settings), runtime, fit)
-    network = new_network(problem, course.best_weights)
-    whole = Whole.of(settings.network, *problem.view(None), problem.part, task.is_target)
+    problem, task = as_problem(dataset, settings, runtime, parts), dataset.task
+    history = fit_once(problem, key_of(dataset, settings), runtime, fit)
+    network = new_network(problem, history.best_weights)
+    partitioned = PartitionedGraph.of(
+        settings.network, *problem.view(None), problem.part, task.is_target
+    )
     workers = runtime.workers.for_torch()
-    z = score_nodes(network, whole, None, Watch(), workers, runtime.progress).astype(np.float32)
+    z = score_nodes(network, partitioned, None, LayerHook(), workers, runtime.progress).astype(
+        np.float32
+    )
     output = task.predict(network.cpu(), torch.from_numpy(z), np.arange(len(task.split)))
 
     split = pa.array(SPLITS).take(pa.array(task.split, mask=task.split < 0))
-    table = pa.table(posed.identity | task.columns(output.astype(np.float64)) | {"split": split})
-    metrics = _metrics(posed, output, course)
-    return Prediction(describe(table), _embeddings(posed, z), metrics, *_sample(posed, z))
+    table = pa.table(dataset.identity | task.columns(output.astype(np.float64)) | {"split": split})
+    metrics = _metrics(dataset, output, history)
+    return Prediction(describe(table), _embeddings(dataset, z), metrics, *_sample(dataset, z))
 
 
 def as_problem(
-    posed: Posed, settings: Settings, runtime: Runtime, parts: int | None = None
+    dataset: TaskDataset, settings: Settings, runtime: Runtime, parts: int | None = None
 ) -> Problem:
-    graph = posed.graph
+    graph = dataset.graph
     space = FeatureSpace.unfitted(graph, settings.features, settings.seed)
     space, (inputs, messages, _) = space.fit(graph, runtime)
-    if posed.member_of is not None:
-        inputs = inputs._replace(graph=posed.member_of)
-    folds = [View(*space.encode(fold, space.survey(fold, runtime))[:2]) for fold in posed.folds]
+    if dataset.member_of is not None:
+        inputs = inputs._replace(graph=dataset.member_of)
+    folds = [View(*space.encode(fold, space.survey(fold, runtime))[:2]) for fold in dataset.folds]
     part = partition(
         graph, parts or default_parts(graph, runtime.workers, settings.network), runtime
     )
-    return Problem(settings, space.sizes, inputs, messages, part, posed.task, folds)
+    return Problem(settings, space.sizes, inputs, messages, part, dataset.task, folds)
 
 
-def _metrics(posed: Posed, output: Array, course: Course) -> dict[str, Any]:
-    task = posed.task
+def _metrics(dataset: TaskDataset, output: Array, history: History) -> dict[str, Any]:
+    task = dataset.task
     metrics: dict[str, Any] = {
         "metric": task.metric,
         "examples": {name: len(task.of(split)) for split, name in enumerate(SPLITS)},
@@ -151,20 +159,20 @@ def _metrics(posed: Posed, output: Array, course: Course) -> dict[str, Any]:
     for split in (VALIDATION, TEST):
         if len(rows := task.of(split)):
             metrics[SPLITS[split]] = task.measures(output[rows], task.answer[rows])
-    return metrics | {"training": course.summary()}
+    return metrics | {"training": history.summary()}
 
 
-def _embeddings(posed: Posed, z: Array) -> pa.Table:
-    if posed.member_of is None:
-        identity = posed.graph.identify(np.arange(len(z)))
+def _embeddings(dataset: TaskDataset, z: Array) -> pa.Table:
+    if dataset.member_of is None:
+        identity = dataset.graph.identify(np.arange(len(z)))
     else:
-        identity, z = posed.identity, posed.task.sets.means(z).astype(np.float32)
+        identity, z = dataset.identity, dataset.task.sets.means(z).astype(np.float32)
     vectors = pa.FixedSizeListArray.from_arrays(z.ravel(), z.shape[1])
     return describe(pa.table(identity | {"embedding": vectors}))
 
 
-def _sample(posed: Posed, z: Array) -> tuple[Array, list[str] | Array, str]:
-    sets, kinds, legend = posed.marks
+def _sample(dataset: TaskDataset, z: Array) -> tuple[Array, list[str] | Array, str]:
+    sets, kinds, legend = dataset.plot_points
     rows = np.random.default_rng(0).permutation(len(sets.sizes))[:MOST_POINTS]
     shown = [kinds.names[k] for k in kinds.codes[rows]] if isinstance(kinds, Types) else kinds[rows]
     return sets.take(rows).means(z), shown, legend

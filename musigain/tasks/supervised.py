@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from musigain.blocks import as_tensor, entries_of
+from musigain.config.settings import NetworkSettings, TrainingSettings
+from musigain.nn.blocks import as_tensor, entries_of
 from musigain.nn.encoder import Sizes
 from musigain.nn.network import Predictor
-from musigain.settings import NetworkSettings, TrainingSettings
 from musigain.training.problem import Examples, Task
 from musigain.training.splits import TRAIN, VALIDATION
 from musigain.training.team import Team
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 EXAMPLES_AT_ONCE = 1 << 14
 FOLDS = 5
@@ -43,7 +43,7 @@ class Sets(NamedTuple):
         return np.add.reduceat(by_node[self.nodes], self.indptr[:-1]) / self.sizes[:, None]
 
 
-class Step(NamedTuple):
+class SupervisedStep(NamedTuple):
     seeds: int  # over all workers
     places: Tensor  # of the examples' nodes among the seeds
     sizes: Tensor
@@ -101,7 +101,9 @@ class Supervised(Task[Predictor]):
     ) -> Examples:
         sets, answer = self.drawn(rows, random)
         seeds, places = np.unique(sets.nodes, return_inverse=True)
-        step = Step(len(seeds), *(as_tensor(a, device) for a in (places, sets.sizes, answer)))
+        step = SupervisedStep(
+            len(seeds), *(as_tensor(a, device) for a in (places, sets.sizes, answer))
+        )
         mine, fold = team.share(seeds), None if self.fold is None else int(self.fold[rows[0]])
         return Examples(mine, np.ones(len(mine), bool), step, fold)
 
@@ -110,14 +112,14 @@ class Supervised(Task[Predictor]):
         network: Predictor,
         scores: Tensor,
         h: Tensor,
-        truth: Step,
+        truth: SupervisedStep,
         team: Team,
         settings: TrainingSettings,
     ) -> Tensor:
         embeddings = team.join(scores, truth.seeds).index_select(0, truth.places)
         return self.error(network.head(embeddings, truth.sizes), truth.answer)
 
-    def judge(self, network: Predictor, scores: Tensor) -> tuple[float, Array]:
+    def validate(self, network: Predictor, scores: Tensor) -> tuple[float, Array]:
         rows = self.of(VALIDATION)
         output = self.predict(network, scores, rows)
         if not np.isfinite(output).all():

@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from musigain.blocks import Block, NodeInputs, as_tensor
-from musigain.sampling import Sampler, drop_features
+from musigain.nn.blocks import Block, NodeInputs, as_tensor
 from musigain.training.problem import Problem
+from musigain.training.sampling import Sampler, drop_features
 from musigain.training.team import Team
 from musigain_labels import Threads
-from musigain_labels.compiled import Array
-from musigain_labels.hashing import derive_key
-
-ORDER_STREAM, SAMPLE_STREAM, EXAMPLES_STREAM = 3, 4, 5
+from musigain_labels.execution.hashing import derive_key
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.streams import EXAMPLES_STREAM, ORDER_STREAM, SAMPLE_STREAM
 
 
 class Batch(NamedTuple):
@@ -31,7 +30,7 @@ class Batch(NamedTuple):
 def sampler_class(name: str) -> type[Sampler]:
     if name == "own":
         return Sampler
-    from musigain.pyg_sampling import PygSampler, require_back_end
+    from musigain.training.pyg_sampling import PygSampler, require_back_end
 
     require_back_end()
     return PygSampler

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from musigain.settings import TrainingSettings
-from musigain.storage import pack_json, unpack_json
-from musigain_labels.compiled import Array
+from musigain.config.settings import TrainingSettings
+from musigain.storage.journal import pack_json, unpack_json
+from musigain_labels.execution.jit import Array
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Epoch:
 
 
 @dataclass
-class Course:
+class History:
     """How training has gone so far."""
 
     epochs: list[Epoch] = field(default_factory=list)  # epoch 0 is the untrained network
@@ -55,16 +55,18 @@ def as_tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
-def pack(course: Course, network: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Array]:
-    groups = {"best": course.best_weights, "network": as_arrays(network.state_dict())}
+def pack(
+    history: History, network: nn.Module, optimiser: torch.optim.Optimizer
+) -> dict[str, Array]:
+    groups = {"best": history.best_weights, "network": as_arrays(network.state_dict())}
     groups |= {
         f"adam {index}": as_arrays(state)
         for index, state in optimiser.state_dict()["state"].items()
     }
-    facts = [course.best_epoch, [asdict(epoch) for epoch in course.epochs]]
-    groups["course"] = {
+    facts = [history.best_epoch, [asdict(epoch) for epoch in history.epochs]]
+    groups["history"] = {
         "facts": pack_json(facts),
-        "scores": course.best_scores,
+        "scores": history.best_scores,
     }
     return {
         f"{group}/{name}": array
@@ -80,13 +82,13 @@ def _group(saved: dict[str, Array], group: str) -> dict[str, Array]:
     }
 
 
-def unpack_course(saved: dict[str, Array]) -> Course:
-    best_epoch, epochs = unpack_json(saved["course/facts"])
-    return Course(
+def unpack_history(saved: dict[str, Array]) -> History:
+    best_epoch, epochs = unpack_json(saved["history/facts"])
+    return History(
         [Epoch(**epoch) for epoch in epochs],
         best_epoch,
         _group(saved, "best"),
-        saved["course/scores"],
+        saved["history/scores"],
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tensorboardX import SummaryWriter
 
-from musigain.storage import Location
+from musigain.storage.location import Location
 from musigain.training.checkpoint import Epoch
 
 

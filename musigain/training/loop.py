@@ -9,24 +9,24 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from musigain.blocks import default_device
+from musigain.config.settings import TrainingSettings
+from musigain.nn.blocks import default_device
 from musigain.nn.encoder import Encoder
-from musigain.settings import TrainingSettings
-from musigain.top_m import check_search
+from musigain.nn.top_m import check_search
 from musigain.training.batches import Batch, Batches
-from musigain.training.checkpoint import Course, Epoch, as_tensors, pack, restore, unpack_course
+from musigain.training.checkpoint import Epoch, History, as_tensors, pack, restore, unpack_history
 from musigain.training.problem import Problem
 from musigain.training.team import Team
 from musigain.training.validation import Validation
-from musigain_labels.compiled import Array
-from musigain_labels.runtime import Journal, Progress, Runtime
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.runtime import Journal, Progress, Runtime
 
 log = logging.getLogger(__name__)
 
 MOST_GRADIENT = 1.0  # norm
 WARM_UP = 0.05  # the share of steps over which the cosine schedule rises
 
-Fit = Callable[[Problem, str, Journal | None, Progress], Course]
+Fit = Callable[[Problem, str, Journal | None, Progress], History]
 
 
 def fit(
@@ -35,14 +35,14 @@ def fit(
     journal: Journal | None,
     progress: Progress,
     record: Callable[[int, Epoch], None] = lambda number, epoch: None,
-) -> Course:
+) -> History:
     """Train, with a checkpoint under `key` after every epoch, and resume from one if it is there."""
     settings, team, device = problem.settings.training, Team.current(), default_device()
     network = new_network(problem, problem.first_weights).to(device)
     optimiser = new_optimiser(network, settings)
     batches, validate = Batches(problem, team, device), Validation(problem, team, device)
     saved = journal and journal.load(key)
-    course = unpack_course(saved) if saved else Course()
+    history = unpack_history(saved) if saved else History()
     if saved:
         restore(saved, network, optimiser)
         if network.settings.top_m:
@@ -50,8 +50,8 @@ def fit(
     parallel = team.wrap(network)
 
     per_epoch, steps = batches.steps_per_epoch, settings.epochs * batches.steps_per_epoch
-    while not course.is_over(settings):
-        epoch, started, losses = len(course.epochs), time.perf_counter(), []
+    while not history.is_over(settings):
+        epoch, started, losses = len(history.epochs), time.perf_counter(), []
         # Epoch 0 takes no step. Its validation gives τ a value, and the probes' estimate a chance.
         these_steps = range(max(0, epoch - 1) * per_epoch, epoch * per_epoch)
         for step, batch in zip(
@@ -66,23 +66,23 @@ def fit(
             raise FloatingPointError(
                 f"Training diverged in epoch {epoch}. Lower training.learning_rate."
             )
-        course.add(Epoch(loss, error, time.perf_counter() - started), network, scores)
+        history.add(Epoch(loss, error, time.perf_counter() - started), network, scores)
         if team.rank == 0:
-            record(epoch, course.epochs[-1])
+            record(epoch, history.epochs[-1])
             if journal:
-                journal.save(key, pack(course, network, optimiser))
-    return course
+                journal.save(key, pack(history, network, optimiser))
+    return history
 
 
-def fit_once(problem: Problem, key: str, runtime: Runtime, fit: Fit = fit) -> Course:
+def fit_once(problem: Problem, key: str, runtime: Runtime, fit: Fit = fit) -> History:
     """Run `fit`, unless the journal shows that it has already run to its end."""
     check_search(problem.inputs, problem.settings.network)
     if saved := runtime.journal and runtime.journal.load(key):
-        course = unpack_course(saved)
-        if course.is_over(problem.settings.training):
+        history = unpack_history(saved)
+        if history.is_over(problem.settings.training):
             log.info("Training: already done.")
-            return course
-        log.info("Training: resuming after epoch %d.", len(course.epochs) - 1)
+            return history
+        log.info("Training: resuming after epoch %d.", len(history.epochs) - 1)
     return fit(problem, key, runtime.journal, runtime.progress)
 
 

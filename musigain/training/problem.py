@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from musigain.blocks import Messages, NodeInputs
+from musigain.config.settings import NetworkSettings, Settings, TrainingSettings
+from musigain.nn.blocks import Messages, NodeInputs
 from musigain.nn.encoder import Encoder, Sizes
-from musigain.settings import NetworkSettings, Settings, TrainingSettings
 from musigain.training.team import Team
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 Net = TypeVar("Net", bound=Encoder)
 
@@ -70,7 +70,7 @@ class Task(ABC, Generic[Net]):
         """From the scores and embeddings of this worker's seeds, the loss of the whole step."""
 
     @abstractmethod
-    def judge(self, network: Net, scores: Tensor) -> tuple[float, Array]:
+    def validate(self, network: Net, scores: Tensor) -> tuple[float, Array]:
         """From scores by node: the validation error, and what to keep if this epoch is the best."""
 
 

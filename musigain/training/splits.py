@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from musigain.settings import Settings
-from musigain_labels.compiled import Array
-from musigain_labels.hashing import derive_key
+from musigain.config.settings import Settings
+from musigain_labels.execution.hashing import derive_key
+from musigain_labels.execution.jit import Array
+from musigain_labels.execution.streams import SPLIT_STREAM
 from musigain_labels.ranks import rank
 
 SPLITS = ("train", "val", "test")
 TRAIN, VALIDATION, TEST = range(3)
-SPLIT_STREAM = 2
 GOLDEN = (5**0.5 - 1) / 2
 
 

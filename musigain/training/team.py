@@ -10,7 +10,7 @@ from torch.futures import Future
 from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import parameters_to_vector
 
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 ONE_BUCKET_MB = 1024  # more than any network's gradients
 

@@ -5,14 +5,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from musigain.blocks import Block, as_tensor
 from musigain.nn import skipping
+from musigain.nn.blocks import Block, as_tensor
 from musigain.nn.encoder import Encoder
-from musigain.scoring.shards import rows_of
-from musigain.top_m import top_m
+from musigain.nn.top_m import top_m
+from musigain.partition.shards import rows_of
 from musigain.training.problem import Problem
 from musigain.training.team import Team
-from musigain_labels.compiled import Array
+from musigain_labels.execution.jit import Array
 
 
 class Validation:
@@ -29,7 +29,7 @@ class Validation:
 
     @torch.no_grad()
     def __call__(self, network: Encoder) -> tuple[float, Array]:
-        """The task's judgement of the network."""
+        """The validation error, and the scores to keep if this epoch is the best."""
         team, nodes, pools = self._team, len(self._problem.part), []
         state, self.top_m = network.embed(self._inputs, self._targets), []
         for layer in range(len(network.layers)):
@@ -50,7 +50,7 @@ class Validation:
         scores = team.place(
             network.score(state, network.slots), self._places[: self._targets], nodes
         )
-        return self._problem.task.judge(network, scores)
+        return self._problem.task.validate(network, scores)
 
     def _threshold(self, change: Tensor, alpha: float) -> Tensor:
         """From the nodes that still move, of which a worker may have none."""

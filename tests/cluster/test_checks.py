@@ -56,8 +56,8 @@ def test_other_versions_and_too_little_memory_on_a_node(label, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(preflight, "version", lambda name: "0.0")
         assert "but 0.0 here" in label()
-    monkeypatch.setattr("musigain_jobs.stages.machine_memory", lambda: 10**16)
-    monkeypatch.setattr("musigain_jobs.label.memory_needed", lambda *_: 10**15)
+    monkeypatch.setattr("musigain_jobs.pipeline.stages.machine_memory", lambda: 10**16)
+    monkeypatch.setattr("musigain_jobs.commands.label.memory_needed", lambda *_: 10**15)
     assert "needs about 1e+06 GB, but the node" in label()
 
 

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 from ray.util.state import list_actors
 
-from musigain_distributed.tasks import RayWorkers
+from musigain_distributed.workers import RayWorkers
+from musigain_jobs.commands.run import run_job
 from musigain_jobs.job import resolve
-from musigain_jobs.run import run_job
 from tests.jobs.commands import digest, musigain, wait_until
 from tests.jobs.halting import halting_command, halting_fit, steps_taken
 from tests.samples import ignore_progress
@@ -102,7 +102,7 @@ def test_workers_die_in_every_stage_and_a_node_is_replaced(
         if task == "Training" and done in blows:
             blows.pop(done)()
 
-    monkeypatch.setattr("musigain_jobs.fitting.fit", halting_fit(tmp_path, *blows))
+    monkeypatch.setattr("musigain_jobs.pipeline.fitting.fit", halting_fit(tmp_path, *blows))
     monkeypatch.setattr(
         RayWorkers, "submit", lambda self, f, *a, **k: submit(self, dies_once(f), *a, **k)
     )

@@ -2,7 +2,7 @@ import pytest
 from ray.train import WorkerGroupError
 
 from musigain.errors import JobError
-from musigain_distributed.training import _with_restarts
+from musigain_distributed.training.driver import _with_restarts
 
 
 def failing(times):

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import musigain
-from musigain.graph_store import load_graph
-from musigain.origin import FORMAT_VERSION
-from musigain.storage import Location
+from musigain.graph.store import load_graph
+from musigain.ranking.provenance import FORMAT_VERSION
+from musigain.storage.location import Location
 from tests.samples import in_id_order
 
 

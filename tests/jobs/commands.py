@@ -6,7 +6,7 @@ import time
 
 from typer.testing import CliRunner
 
-from musigain_jobs.cli import app
+from musigain_jobs.cli.app import app
 
 QUICK = [
     "--set",

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from musigain.training.loop import fit
 from musigain.training.team import Team
-from musigain_jobs import cli, fitting
+from musigain_jobs.cli.app import main
+from musigain_jobs.pipeline import fitting
 
 SECONDS_TO_BE_KILLED = 120
 
@@ -49,4 +50,4 @@ def halting_command(folder, step, *args):
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     fitting.fit = halting_fit(Path(sys.argv.pop(1)), int(sys.argv.pop(1)))
-    cli.main()
+    main()

@@ -170,7 +170,10 @@ def test_generate_does_not_replace_another_catalogue(catalogue):
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("from musigain_jobs.cli import app; app({args}, standalone_mode=False)", {"torch", "ray"}),
+        (
+            "from musigain_jobs.cli.app import app; app({args}, standalone_mode=False)",
+            {"torch", "ray"},
+        ),
         ("import musigain; musigain.train, musigain.read_graph", {"ray", "pydantic", "triton"}),
     ],
 )
@@ -215,7 +218,7 @@ def test_a_full_disk_is_named_and_the_rerun_resumes(catalogue, tmp_path):
 
 
 def test_a_graph_that_will_not_fit_is_refused_with_the_estimate(catalogue, tmp_path, monkeypatch):
-    monkeypatch.setattr("musigain_jobs.stages.machine_memory", lambda: 1000)
+    monkeypatch.setattr("musigain_jobs.pipeline.stages.machine_memory", lambda: 1000)
     command = "label", catalogue, "--out", tmp_path / "labels.parquet"
     assert "needs about 0.000" in musigain(*command, status=2).stderr
     musigain(*command, "--set", "cluster.check_memory=false")

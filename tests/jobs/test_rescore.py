@@ -12,8 +12,8 @@ import pytest
 import torch
 
 from musigain import load_model, load_snapshot
-from musigain.storage import Location
-from musigain_jobs.store import Store
+from musigain.storage.location import Location
+from musigain_jobs.nightly.store import Store
 from tests.jobs.commands import QUICK, contents, musigain
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
 from tests.samples import by_id
@@ -79,7 +79,7 @@ def test_the_same_catalogue_gives_the_runs_scores_and_then_costs_nothing(
         "--out",
         str(store),
     ]
-    code = f"from musigain_jobs.cli import app; import sys; app({arguments}, standalone_mode=False)"
+    code = f"from musigain_jobs.cli.app import app; import sys; app({arguments}, standalone_mode=False)"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
     assert (status(store)["status"], nights(store), contents(store / TODAY)) == (
         "unchanged",

@@ -7,8 +7,8 @@ from pyarrow import fs
 
 from musigain import load_model, load_snapshot
 from musigain.errors import JobError
-from musigain.storage import Location
-from musigain_jobs import claim
+from musigain.storage.location import Location
+from musigain_jobs.results import claim
 from tests.jobs.commands import QUICK, musigain
 
 
@@ -41,7 +41,7 @@ def test_every_command_works_on_s3(bucket, catalogue, tmp_path):
         .read_parquet()
         .equals(pq.read_table(tmp_path / "scores.parquet"))
     )
-    assert load_model(bucket / "run").origin.target == ("artist",)
+    assert load_model(bucket / "run").provenance.target == ("artist",)
     assert "up to date" in musigain("run", "--config", bucket / "run/job.yaml").stderr
 
     store = bucket / "store"

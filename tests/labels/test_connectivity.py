@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from musigain_labels import connectivity, connectivity_labels, cut_off, efficiency_labels, modes
+from musigain_labels import connectivity_labels, cut_off, efficiency_labels
+from musigain_labels.metrics import connectivity, eigenvectors
 from tests.labels.graphs import SHAPES, adjacency, random_graphs, without
 
 
@@ -40,7 +41,7 @@ def test_cut_off_counts_what_leaves_the_largest_piece(graph):
 @pytest.mark.parametrize("band", [0, np.inf], ids=["iterated", "factorised"])
 def test_screening_finds_the_leaders_and_solves_them(monkeypatch, band):
     monkeypatch.setattr(connectivity, "MOST_SOLVES", 25)
-    monkeypatch.setattr(modes, "NARROW_BAND", band)
+    monkeypatch.setattr(eigenvectors, "NARROW_BAND", band)
     graph = nx.convert_node_labels_to_integers(nx.planted_partition_graph(3, 50, 0.15, 0.004, 3))
     labels, truth = connectivity_labels(adjacency(graph)), brute_force(graph)
     screened = labels.details["solution"] == "screened"

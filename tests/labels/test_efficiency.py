@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 
 from musigain_labels import Runtime, Threads, efficiency_labels, probe
-from musigain_labels.efficiency import estimate
-from musigain_labels.efficiency.reduction import reduce_graph
-from musigain_labels.efficiency.sources import loss_from_draws
-from musigain_labels.efficiency.sweep import sweep
+from musigain_labels.metrics.efficiency import estimate
+from musigain_labels.metrics.efficiency.reduction import reduce_graph
+from musigain_labels.metrics.efficiency.sources import loss_from_draws
+from musigain_labels.metrics.efficiency.sweep import sweep
 from tests.labels.graphs import SHAPES, Notebook, adjacency, random_graphs, without
 
 

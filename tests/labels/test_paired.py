@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from musigain_labels import Runtime, efficiency_labels
-from musigain_labels.efficiency.paired import paired_labels
+from musigain_labels.metrics.efficiency.paired import paired_labels
 from tests.labels.graphs import adjacency
 
 

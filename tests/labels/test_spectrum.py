@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from musigain_labels import spectrum, spectrum_labels
+from musigain_labels import spectrum_labels
+from musigain_labels.metrics import spectrum
 from tests.labels.graphs import SHAPES, adjacency, random_graphs, without
 
 

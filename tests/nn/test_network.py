@@ -2,12 +2,12 @@ import torch
 from torch.nn.functional import grid_sample
 from torch.testing import assert_close
 
-from musigain.blocks import Block, NodeInputs
+from musigain.config.settings import NetworkSettings
 from musigain.nn import Network
+from musigain.nn.blocks import Block, NodeInputs
 from musigain.nn.encoder import Sizes
 from musigain.nn.lst import HEADS, POINTS, DeformableAttention, TypedLinear
 from musigain.nn.memory import Memory
-from musigain.settings import NetworkSettings
 
 
 def test_deformable_attention_reads_as_grid_sample_does():

@@ -5,12 +5,12 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
 
-from musigain.blocks import Block, NodeInputs
+from musigain.config.presets import TANGNN_VARIANTS
+from musigain.config.settings import NetworkSettings
 from musigain.nn import tangnn
+from musigain.nn.blocks import Block, NodeInputs
 from musigain.nn.encoder import Sizes
 from musigain.nn.network import Predictor
-from musigain.presets import TANGNN_VARIANTS
-from musigain.settings import NetworkSettings
 
 NODES = 20
 

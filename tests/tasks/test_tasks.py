@@ -6,8 +6,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import musigain
 from musigain import Graph, InputError
-from musigain.presets import preset_settings
-from musigain.tasks.comparison import encoder_settings
+from musigain.comparing.encoders import encoder_settings
+from musigain.config.presets import preset_settings
 from musigain.tasks.pairs import edge_pairs, pair_keys
 from musigain.tasks.prediction import gather, key_of, pose
 from musigain.training.splits import TEST, TRAIN
@@ -22,7 +22,7 @@ def rows_in(result, split):
     return result.predictions.filter(pc.field("split") == split)
 
 
-def posed(graph, task, labels=None):
+def dataset(graph, task, labels=None):
     settings = preset_settings("default", "tangnn", task)
     return pose(graph, task, gather(task, labels, (), None, ()), settings)
 
@@ -68,7 +68,7 @@ def test_links_are_predicted_and_the_users_pairs_scored():
 
 
 def test_no_graph_shows_a_link_that_it_is_asked_about(graph):
-    problem = posed(graph, "link-prediction")
+    problem = dataset(graph, "link-prediction")
     task, pairs = problem.task, problem.task.sets.nodes.reshape(-1, 2)
     keys, types = pair_keys(pairs), graph.node_types.codes
     assert set(pair_keys(edge_pairs(problem.graph))) == set(keys[task.split == TRAIN])
@@ -100,7 +100,7 @@ def test_edges_are_classified_in_their_direction():
 
 def test_edges_keep_a_given_split_and_a_pair_goes_to_the_later_one():
     labels = ratings().append_column("split", pa.array(["train", "val", "test"] * 400))
-    task = posed(Graph.from_tables(ratings()), "edge-classification", labels).task
+    task = dataset(Graph.from_tables(ratings()), "edge-classification", labels).task
     assert 400 < np.sum(task.split == TEST) < 450
     keys = pair_keys(task.sets.nodes.reshape(-1, 2))
     assert not np.isin(keys[task.split == TRAIN], keys[task.split != TRAIN]).any()
@@ -115,7 +115,9 @@ def test_a_graph_without_features_is_learned_from_its_links():
 def test_renamed_classes_are_another_job():
     settings, renamed = preset_settings("default"), pc.utf8_upper(CLASSES["label"])
     labels = CLASSES, CLASSES.set_column(1, "label", renamed)
-    assert len({key_of(posed(GRAPH, "node-classification", one), settings) for one in labels}) == 2
+    assert (
+        len({key_of(dataset(GRAPH, "node-classification", one), settings) for one in labels}) == 2
+    )
 
 
 def test_m_reaches_only_the_encoders_that_have_a_top_m():
@@ -130,7 +132,7 @@ def test_classes_that_are_noise_cannot_be_read_off_the_graph():
     graph = Graph.from_tables(pairs.append_column("type", noise))
     result = musigain.predict(graph, "edge-classification", training=BRIEF)
     assert result.metrics["test"]["accuracy"] < 0.6
-    problem = posed(graph, "edge-classification")
+    problem = dataset(graph, "edge-classification")
     task, keys = problem.task, pair_keys(problem.task.sets.nodes.reshape(-1, 2))
     for fold, view in [(-1, problem.graph), *enumerate(problem.folds)]:
         shown = pair_keys(edge_pairs(view)[view.edges.types.codes > 0])
@@ -210,4 +212,4 @@ def test_blank_rows_among_labelled_edges_change_nothing():
     graph, blank = Graph.from_tables(ratings()), pa.Table.from_pylist([{}], ratings().schema)
     tables = ratings(), pa.concat_tables([blank, ratings(), blank])
     settings = preset_settings("default")
-    assert len({key_of(posed(graph, "edge-classification", t), settings) for t in tables}) == 1
+    assert len({key_of(dataset(graph, "edge-classification", t), settings) for t in tables}) == 1

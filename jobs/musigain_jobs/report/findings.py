@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from musigain.explanation import REPORT_WORK, effects, removal_curves
 from musigain.graph import Graph
+from musigain.labelling.explanation import REPORT_WORK, effects, removal_curves
 from musigain_labels import Runtime
 
 EXAMINED = 10

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from musigain import __version__
 from musigain.graph import Graph
-from musigain.plots import Plot
-from musigain_jobs import stages
+from musigain.output.plots import Plot
 from musigain_jobs.job import Job
+from musigain_jobs.pipeline import stages
 from musigain_jobs.report import prose, sections
 from musigain_jobs.report.sections import Section
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.graph import Graph
-from musigain.labelling import description
+from musigain.storage.metadata import description
 
 Rows = tuple[str, Sequence[str], Sequence[Sequence[object]]]  # a title, headers and rows
 
@@ -160,7 +160,7 @@ def comparison_tables(results: pa.Table) -> Iterator[Rows]:
 
 
 def _encoder_tables(results: pa.Table, about: Mapping[str, Any]) -> Iterator[Rows]:
-    from musigain.comparison import summarise
+    from musigain.comparing.rankers import summarise
 
     measures = [name for name in about["measures"] if " of " not in name]
     rows = [
@@ -171,7 +171,7 @@ def _encoder_tables(results: pa.Table, about: Mapping[str, Any]) -> Iterator[Row
 
 
 def _ranker_tables(results: pa.Table) -> Iterator[Rows]:
-    from musigain.comparison import summarise
+    from musigain.comparing.rankers import summarise
 
     summary = {
         (row["type"], row["name"], row["targets"]): row for row in summarise(results).to_pylist()

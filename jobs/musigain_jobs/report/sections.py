@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from musigain import plots
-from musigain.evaluation import DEGREE_BINS
-from musigain.explanation import REMOVED_SHARES
 from musigain.graph import Graph
-from musigain.labelling import description
-from musigain.plots import Plot
+from musigain.labelling.explanation import REMOVED_SHARES
+from musigain.output import plots
+from musigain.output.plots import Plot
+from musigain.ranking.metrics import DEGREE_BINS
+from musigain.storage.metadata import description
 from musigain_jobs.report import prose
 from musigain_jobs.report.prose import Rows, called, counted, some
 
@@ -153,22 +153,22 @@ def accuracy(metrics: Mapping[str, Any]) -> Section:
 
 
 def training(
-    course: Mapping[str, Any], error: str = "Validation pairs in the wrong order."
+    history: Mapping[str, Any], error: str = "Validation pairs in the wrong order."
 ) -> Section:
-    epochs, names = course["epochs"], {"loss": "Training loss.", "validation_error": error}
+    epochs, names = history["epochs"], {"loss": "Training loss.", "validation_error": error}
     curves = [
         plots.lines(
             caption,
             range(len(epochs)),
             {name: [e[name] for e in epochs]},
             ("epoch", name.replace("_", " ")),
-            course["best_epoch"],
+            history["best_epoch"],
         )
         for name, caption in names.items()
     ]
     return Section(
         "Training",
-        f"The model is that of epoch {course['best_epoch']}. Epoch 0 is untrained.",
+        f"The model is that of epoch {history['best_epoch']}. Epoch 0 is untrained.",
         plots=curves,
     )
 
@@ -264,7 +264,7 @@ def comparison(results: pa.Table) -> Section:
 
 
 def encoder_comparison(results: pa.Table) -> Section:
-    from musigain.comparison import summarise
+    from musigain.comparing.rankers import summarise
 
     metric, summary = description(results)["metric"], summarise(results).to_pylist()
     means = {row["name"]: row[f"{metric}_mean"] for row in summary}

@@ -10,7 +10,7 @@ from musigain.kernels.deformable import HEADS, POINTS
 from musigain.kernels.simd.rows import Rows, filled
 from musigain.kernels.simd.threads import threaded
 from musigain.kernels.simd.vectors import exp, group_maxima, group_sums, maximum, spread, where
-from musigain_labels.compiled import kernel
+from musigain_labels.execution.jit import kernel
 
 
 def forward(aim: Tensor, values: Tensor, out: Tensor) -> None:

@@ -20,7 +20,7 @@ from musigain.kernels.simd.vectors import (
     total,
     where,
 )
-from musigain_labels.compiled import Array, kernel
+from musigain_labels.execution.jit import Array, kernel
 
 LANES = 64  # several registers at once, to hide the latency of the series
 

@@ -7,7 +7,7 @@ from numba import prange
 from musigain.kernels.simd.rows import filled, prefetch
 from musigain.kernels.simd.threads import threaded
 from musigain.kernels.simd.vectors import exp, group_sums, maximum, spread
-from musigain_labels.compiled import Array, i64, kernel
+from musigain_labels.execution.jit import Array, i64, kernel
 
 
 @kernel

@@ -11,7 +11,7 @@ from musigain.kernels.gatv2.pieces import Pieces
 from musigain.kernels.simd.rows import Rows, filled, prefetch
 from musigain.kernels.simd.threads import threaded
 from musigain.kernels.simd.vectors import exp, group_sums, maximum, spread, where
-from musigain_labels.compiled import Array, cached, kernel
+from musigain_labels.execution.jit import Array, cached, kernel
 
 MOST_CHUNKS, FEWEST_PIECES = 64, 16
 LONGEST_PIECE = 2048  # edges; a thread gets through them in the time that cutting them would take

@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import torch
 
-from musigain_labels.compiled import cached
+from musigain_labels.execution.jit import cached
 
 
 def threaded(function: Callable[..., None]) -> Callable[..., None]:

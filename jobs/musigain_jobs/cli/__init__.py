@@ -1,0 +1,1 @@
+"""The command line: flags in, and messages, tables and an exit status out."""

@@ -1,0 +1,1 @@
+"""Nightly rescoring, and the store that it publishes to."""

@@ -1,0 +1,1 @@
+"""The stages that several commands share."""

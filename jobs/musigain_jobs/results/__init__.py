@@ -1,0 +1,1 @@
+"""Output folders: who may write one, and when it counts as finished."""

@@ -1,0 +1,1 @@
+"""Rankers and encoders side by side, with the same splits and budget."""

@@ -1,0 +1,1 @@
+"""Labels as tables, and explanations of what a removal does."""

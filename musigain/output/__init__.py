@@ -1,0 +1,1 @@
+"""Results for other programs: spreadsheets, graph libraries and plots."""

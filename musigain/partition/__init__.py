@@ -1,0 +1,1 @@
+"""Split a graph into parts, and build the shard that scores each part."""

@@ -1,0 +1,1 @@
+"""The ranking task: its targets, loss and metrics, and the model that it produces."""
