@@ -12,6 +12,14 @@ class JobError(RuntimeError):
     """A failure that is no fault of the input, such as a cluster that lost its nodes."""
 
 
+class OutageError(JobError):
+    """Storage did not answer. It is no OSError, so that nothing mistakes it for a bad file."""
+
+
+class DiskFullError(OSError):
+    """There is no room for a file."""
+
+
 class RefusedError(Exception):
     """Publishing would mislead."""
 

@@ -1,9 +1,8 @@
 """Named changes to the settings: presets, encoders, and the defaults of each task."""
 
-from itertools import product
 from typing import Any
 
-from musigain.config.settings import NetworkSettings, Settings
+from musigain.config.settings import Settings
 from musigain.errors import InputError, unknown
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -141,12 +140,3 @@ def preset_changes(preset: str, encoder: str, task: str | None = None) -> dict[s
 
 def preset_settings(preset: str, encoder: str = "musigain", task: str | None = None) -> Settings:
     return Settings().updated(preset_changes(preset, encoder, task))
-
-
-def nearest_encoder(network: NetworkSettings) -> str:
-    """A model stores its settings, but not the name that they were made from."""
-
-    def changed(names: tuple[str, str]) -> int:
-        return len(vars(preset_settings(*names).network).items() - vars(network).items())
-
-    return min(product(PRESETS, ENCODERS), key=changed)[1]

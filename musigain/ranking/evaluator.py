@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from musigain.graph import Graph
-from musigain.ranking.metrics import evaluate, rank_error_by_degree
+from musigain.ranking.metrics import evaluate
 from musigain.ranking.targets import Targets
 from musigain.training.splits import TEST
 from musigain_labels import Runtime, efficiency_labels
@@ -47,7 +47,6 @@ class Evaluator:
                 if rows.any():
                     about = {"type": self.graph.node_types.names[code], "targets": name}
                     pair = score[rows].astype(np.float64), self.truth[rows]
-                    measures = evaluate(*pair, ties[rows], degree[rows])
-                    errors = {"rank_error_by_degree": rank_error_by_degree(*pair, degree[rows])}
-                    results.append(about | {"nodes": int(rows.sum())} | measures | errors)
+                    measures = evaluate(*pair, ties[rows], degree[rows], targets.tolerance)
+                    results.append(about | {"nodes": int(rows.sum())} | measures)
         return results

@@ -59,7 +59,9 @@ class Preparation:
     def train(self, runtime: Runtime, fit: Fit = fit) -> History:
         return fit_once(self.problem, self.key, runtime, fit)
 
-    def model(self, history: History, hide: tuple[str, ...] = ()) -> Model:
+    def model(
+        self, history: History, encoder: str = "musigain", hide: tuple[str, ...] = ()
+    ) -> Model:
         network = new_network(self.problem, history.best_weights)
         graph, targets, logits = self.graph, self.targets, history.best_scores
         rows = np.searchsorted(targets.nodes, self.ranking.labelled)
@@ -68,7 +70,7 @@ class Preparation:
         ties = graph.id_hash[targets.nodes[rows]]
         accuracy = {
             graph.node_types.names[code]: top_accuracy(
-                *(a[group == code] for a in (logits, label, ties))
+                *(a[group == code] for a in (logits, -targets.rank[rows], ties))
             )
             for code in np.unique(group)
         }
@@ -78,7 +80,7 @@ class Preparation:
         slope = self.scale.deviation if targets.is_efficiency else None
         calibration = Calibration.fit(logits, label, slope, len(graph))
         return Model(
-            self.problem.settings, provenance, self.space, self.scale, calibration, network
+            self.problem.settings, provenance, self.space, self.scale, calibration, network, encoder
         )
 
 
@@ -112,7 +114,7 @@ def prepare(
     def labelled(split: int) -> Labelled:
         rows = targets.of(split)
         return Labelled(
-            targets.nodes[rows], Truth.of(targets.label[rows], value[rows], targets.group[rows])
+            targets.nodes[rows], Truth.of(targets.rank[rows], value[rows], targets.group[rows])
         )
 
     train = labelled(TRAIN)
@@ -144,4 +146,4 @@ def train(
     prepared = prepare(
         graph, targets, settings, np.zeros(len(graph), np.int32), runtime, start_from
     )
-    return prepared.model(prepared.train(runtime))
+    return prepared.model(prepared.train(runtime), start_from.encoder if start_from else encoder)

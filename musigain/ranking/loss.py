@@ -25,9 +25,9 @@ class Truth(NamedTuple):
     group: Any
 
     @classmethod
-    def of(cls, label: Array, value: Array, group: Array) -> "Truth":
-        weight = top_weight(percentile(label, group))
-        return cls(value.astype("float32"), rank(label, group), weight.astype("float32"), group)
+    def of(cls, ranks: Array, value: Array, group: Array) -> "Truth":
+        weight = top_weight(percentile(-ranks, group))
+        return cls(value.astype("float32"), rank(-ranks, group), weight.astype("float32"), group)
 
     def take(self, rows: Any, device: torch.device) -> "Truth":
         return Truth(*(as_tensor(values[rows], device) for values in self))

@@ -1,9 +1,11 @@
 """How well scores recover the order of labels (§5.2)."""
 
+from typing import Any
+
 import numpy as np
 
 from musigain_labels.execution.jit import Array
-from musigain_labels.ranks import TOP_SHARE, percentile, rank, top_size
+from musigain_labels.ranks import TIE, TOP_SHARE, percentile, rank, top_size
 
 TOP_PERCENTS = (1, 3, 5, 10, 20)
 LOW_DEGREE = 4
@@ -50,12 +52,16 @@ def rank_error_by_degree(score: Array, label: Array, degree: Array) -> list[floa
     return [float(error[bins == b].mean()) if b in bins else None for b in range(len(DEGREE_BINS))]
 
 
-def evaluate(score: Array, label: Array, id_hash: Array, degree: Array) -> dict[str, float | None]:
+def evaluate(
+    score: Array, label: Array, id_hash: Array, degree: Array, tolerance: float = TIE
+) -> dict[str, Any]:
     """Every measure, for nodes of one type. One that is undefined is None."""
-    accuracies = {f"top_{k}": top_accuracy(score, label, id_hash, k / 100) for k in TOP_PERCENTS}
+    order = -rank(label, tolerance=tolerance)
+    accuracies = {f"top_{k}": top_accuracy(score, order, id_hash, k / 100) for k in TOP_PERCENTS}
     return {
         **accuracies,
         "ndcg_10": ndcg(score, label, id_hash),
-        "spearman": spearman(score, label),
-        "bridges_found": bridges_found(score, label, id_hash, degree),
+        "spearman": spearman(score, order),
+        "bridges_found": bridges_found(score, order, id_hash, degree),
+        "rank_error_by_degree": rank_error_by_degree(score, order, degree),
     }

@@ -1,6 +1,5 @@
 """A trained model: what it holds, how it scores, and how it is stored."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -18,11 +17,14 @@ from musigain.nn.network import Network
 from musigain.partition.assignment import default_parts, partition
 from musigain.partition.shards import PartitionedGraph
 from musigain.ranking.calibration import Calibration
-from musigain.ranking.provenance import FORMAT_VERSION, Provenance, checksum, read_model_json
+from musigain.ranking.model_file import FORMAT_VERSION, ModelFile
+from musigain.ranking.provenance import Provenance
 from musigain.ranking.targets import Scale
 from musigain.scoring.layers import LayerHook, score_nodes
+from musigain.storage.checksums import checksum, json_checksum
 from musigain.storage.location import Location, PathLike
 from musigain.storage.metadata import describe
+from musigain.storage.transaction import complete_transaction, transaction
 from musigain.training.checkpoint import as_arrays, as_tensors
 from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
@@ -37,6 +39,7 @@ class Model:
     scale: Scale
     calibration: Calibration
     network: Network
+    encoder: str  # the name that the network's settings came from
 
     def __repr__(self) -> str:
         return f"Model(target={self.provenance.target}, {self.settings.network})"
@@ -107,6 +110,7 @@ class Model:
 
     def save(self, folder: PathLike | Location, *, overwrite: bool = False) -> None:
         folder = Location.of(folder)
+        complete_transaction(folder)
         weights = safetensors.numpy.save(as_arrays(self.network.state_dict()))
         manifest, file = folder / "model.json", folder / "weights.safetensors"
         is_same = file.exists() and file.read() == weights
@@ -116,29 +120,33 @@ class Model:
             )
         stored = {
             "format_version": FORMAT_VERSION,
-            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+            "weights_sha256": checksum(weights),
+            "encoder": self.encoder,
             "settings": asdict(self.settings),
             "scale": asdict(self.scale),
             "calibration": asdict(self.calibration),
             "features": self.space.to_json(),
             "origin": self.provenance.to_json(),
         }
-        file.write(weights)
-        manifest.write_json({"checksum": checksum(stored)} | stored)
+        with transaction(folder, last=manifest.name) as draft:
+            (draft / file.name).write(weights)
+            (draft / manifest.name).write_json({"checksum": json_checksum(stored)} | stored)
+
+    @classmethod
+    def load(cls, file: ModelFile) -> "Model":
+        weights_file, stored = file.folder / "weights.safetensors", file.content
+        weights = weights_file.read() if weights_file.exists() else b""
+        if checksum(weights) != stored["weights_sha256"]:
+            raise InputError(
+                f"{weights_file} is missing or damaged. Copy or train the model again."
+            )
+        settings, space = file.settings, FeatureSpace.from_json(stored["features"])
+        network = Network(settings.network, space.sizes)
+        network.load_state_dict(as_tensors(safetensors.numpy.load(weights)))
+        scale, calibration = Scale(**stored["scale"]), Calibration(**stored["calibration"])
+        return cls(settings, file.provenance, space, scale, calibration, network, file.encoder)
 
 
 def load_model(folder: PathLike | Location) -> Model:
     """Open a model folder, or the run folder that holds one."""
-    folder, stored = read_model_json(folder)
-    file = folder / "weights.safetensors"
-    weights = file.read() if file.exists() else b""
-    if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:
-        raise InputError(f"{file} is missing or damaged. Copy or train the model again.")
-    settings = Settings().updated(stored["settings"])
-    space = FeatureSpace.from_json(stored["features"])
-    network = Network(settings.network, space.sizes)
-    network.load_state_dict(as_tensors(safetensors.numpy.load(weights)))
-    scale, calibration = Scale(**stored["scale"]), Calibration(**stored["calibration"])
-    return Model(
-        settings, Provenance.from_json(stored["origin"]), space, scale, calibration, network
-    )
+    return Model.load(ModelFile.read(folder))

@@ -16,9 +16,10 @@ from musigain.readers.sheet import Sheet
 from musigain.storage.metadata import description
 from musigain.training.splits import TRAIN, stratify
 from musigain_labels.execution.jit import Array
-from musigain_labels.ranks import percentile, rank
+from musigain_labels.ranks import TIE, percentile, rank
 
 FEWEST_TARGETS = 10
+LARGEST_LABEL = 1e300  # sums and differences of labels must stay finite
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Targets:
     nodes: Array
     label: Array
     group: Array  # the node's type; only nodes of one type are ever compared
+    rank: Array  # within the group
     split: Array
     labelling: dict[str, Any] | None  # the options of `label`; None for the user's own labels
     other_nodes: Array  # of other types, whose labels come with the targets' at no cost
@@ -38,8 +40,17 @@ class Targets:
     def is_efficiency(self) -> bool:
         return self.labelling is not None and self.labelling["metric"] == "efficiency"
 
+    @property
+    def tolerance(self) -> float:
+        return _tie_tolerance(self.labelling)
+
     def of(self, split: int) -> Array:
         return np.flatnonzero(self.split == split)
+
+
+def _tie_tolerance(labelling: dict[str, Any] | None) -> float:
+    """Computed labels carry rounding errors. The user's own tie only when they are equal."""
+    return TIE if labelling else 0
 
 
 def check_count(count: int, types: tuple[str, ...]) -> None:
@@ -53,20 +64,28 @@ def check_count(count: int, types: tuple[str, ...]) -> None:
 def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Settings) -> Targets:
     types = graph.node_types.take(candidates).names
     label = values_by_node(graph, labels, labels.numbers("label")[:, :1], types)[:, 0]
+    if (is_too_large := np.abs(label) > LARGEST_LABEL).any():
+        node = is_too_large.argmax()
+        raise InputError(
+            f"{labels.source} gives {graph.nodes['id'][node].as_py()!r} the label {label[node]:g}. "
+            f"Labels must lie within ±{LARGEST_LABEL:g}. Leave a missing label blank."
+        )
     nodes = candidates[np.isfinite(label[candidates])]
     check_count(len(nodes), types)
     is_other = np.isfinite(label)
     is_other[graph.of_types(types)] = False
     others = np.flatnonzero(is_other), label[is_other]
     label, group = label[nodes], graph.node_types.codes[nodes]
-    split = stratify(label, group, graph.id_hash[nodes], settings)
+    labelling = _labelling(labels, graph)
+    ranks = rank(label, group, _tie_tolerance(labelling))
+    split = stratify(-ranks, group, graph.id_hash[nodes], settings)
     train = split == TRAIN
-    if rank(label[train], group[train]).max(initial=1) == 1:
+    if rank(-ranks[train], group[train]).max(initial=1) == 1:
         raise InputError(
             f"There is no order to learn among the {train.sum()} training node(s), as no two have "
             "different labels. Choose another target or metric, or hold out fewer nodes."
         )
-    return Targets(types, nodes, label, group, split, _labelling(labels, graph), *others)
+    return Targets(types, nodes, label, group, ranks, split, labelling, *others)
 
 
 def _labelling(labels: Sheet, graph: Graph) -> dict[str, Any] | None:
@@ -112,7 +131,8 @@ def standardise(
         value = label_log_loss(targets.label, nodes)
     else:
         known = np.sort(targets.label[train])
-        value = np.interp(targets.label, known, ndtri(percentile(known)))
+        normal = ndtri(percentile(known, tolerance=targets.tolerance))
+        value = np.interp(targets.label, known, normal)
     scale = earlier or Scale(
         float(value[train].mean()), float(value[train].std()), targets.is_efficiency and has_probes
     )

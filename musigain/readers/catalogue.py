@@ -16,6 +16,7 @@ from musigain.readers.mapped import from_mapped
 from musigain.readers.options import ReadOptions
 from musigain.readers.sheet import Sheet
 from musigain.storage.location import Location, PathLike
+from musigain.storage.transaction import complete_transaction
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +99,7 @@ def _data_files(folder: Location) -> list[Location]:
 
 
 def _members(folder: Location, options: ReadOptions) -> list[Location]:
+    complete_transaction(folder)  # of a `generate` that was killed
     if reads_every_table(folder, options):
         return table_files(folder)
     files = _data_files(folder)

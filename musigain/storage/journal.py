@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from musigain import __version__
 from musigain.storage.location import Location
+from musigain.storage.outages import reporting_outages
 from musigain_labels.execution.jit import Array
 
 JOURNAL_FORMAT = 2
@@ -43,7 +44,7 @@ class FolderJournal:
         file = self.folder / key
         if not file.exists():
             return None
-        with file.filesystem.open_input_file(file.path) as stream:
+        with reporting_outages(file), file.filesystem.open_input_file(file.path) as stream:
             checksum, content = stream.read(32), stream.read()
         is_whole = checksum == _checksum(content)
         return safetensors.numpy.load(content) if is_whole else None

@@ -11,7 +11,7 @@ import pytest
 
 import musigain
 from musigain.graph.store import load_graph
-from musigain.ranking.provenance import FORMAT_VERSION
+from musigain.ranking.model_file import FORMAT_VERSION
 from musigain.storage.location import Location
 from tests.samples import in_id_order
 

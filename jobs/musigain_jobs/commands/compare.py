@@ -49,13 +49,13 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         with stages.start(job.cluster, journal, memory, progress) as runtime:
             results = run(runtime)
         report, drawn = pages.compare_page(job, graph, results)
-        confirm()
         # The journal is not pruned: its trials serve any later comparison in this folder.
-        with folder.publishing(key, job.to_yaml(), report):
-            (root / "results.parquet").write_parquet(results)
-            (root / "summary.csv").write(as_csv(summarise(results)))
+        with folder.publishing(key, job.to_yaml(), confirm) as draft:
+            (draft / "report.html").write(report.encode())
+            (draft / "results.parquet").write_parquet(results)
+            (draft / "summary.csv").write(as_csv(summarise(results)))
             for name, plot in zip(plots, drawn, strict=True):
-                (root / name).write(plot.svg)
+                (draft / name).write(plot.svg)
     return results
 
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from musigain.errors import InputError
 from musigain.graph.store import load_graph
 from musigain.labelling.explanation import EXPLAIN_WORK, effects, find_node
-from musigain.ranking.provenance import read_model_json
+from musigain.ranking.model_file import ModelFile
 from musigain.storage.location import Location
 from musigain_jobs.job import resolve
 from musigain_jobs.nightly.store import Store
@@ -29,22 +29,22 @@ def explain_job(root: Location, text: str, progress: Progress) -> dict[str, Any]
         facts |= {name: row.get(name) for name in ("rank", "label_rank", "estimate")}
         facts["of"] = pc.sum(pc.equal(scores["type"], row["type"])).as_py()
     facts["degree"] = int(graph.adjacency.degree[node])
-    if "rank" in facts and (folder := _model_folder(root, manifest)):
+    if "rank" in facts and (file := _model_file(root, manifest)):
         from musigain.ranking.attention import model_view
-        from musigain.ranking.model import load_model
+        from musigain.ranking.model import Model
 
-        facts["model"] = model_view(load_model(folder), graph, node, runtime)
+        facts["model"] = model_view(Model.load(file), graph, node, runtime)
     return facts
 
 
-def _model_folder(root: Location, manifest: dict[str, Any]) -> Location | None:
+def _model_file(root: Location, manifest: dict[str, Any]) -> ModelFile | None:
     """A night only names its model, which may since have been moved or replaced."""
     if "model" not in manifest:
-        return root
+        return ModelFile.read(root)
     if manifest["model"] is None:
         return None
     try:
-        folder, stored = read_model_json(resolve(str(root / "job.yaml"), {}, []).location("model"))
+        file = ModelFile.read(resolve(str(root / "job.yaml"), {}, []).location("model"))
     except InputError:
         return None
-    return folder if stored["checksum"].startswith(manifest["model"]) else None
+    return file if file.checksum.startswith(manifest["model"]) else None

@@ -49,13 +49,13 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
         about = {"format_version": FORMAT_VERSION, "task": job.task, "encoder": job.encoder}
         metrics, tsne = about | result.metrics, result.tsne()
         report = pages.prediction_page(job, graph, metrics, tsne)
-        confirm()
-        with folder.publishing(key, job.to_yaml(), report):
-            (root / "predictions.parquet").write_parquet(result.predictions)
-            (root / "predictions.csv").write(as_csv(result.predictions))
-            (root / "embeddings.parquet").write_parquet(result.embeddings)
-            (root / "tsne.svg").write(tsne.svg)
-            (root / "metrics.json").write_json(metrics)
+        with folder.publishing(key, job.to_yaml(), confirm) as draft:
+            (draft / "report.html").write(report.encode())
+            (draft / "predictions.parquet").write_parquet(result.predictions)
+            (draft / "predictions.csv").write(as_csv(result.predictions))
+            (draft / "embeddings.parquet").write_parquet(result.embeddings)
+            (draft / "tsne.svg").write(tsne.svg)
+            (draft / "metrics.json").write_json(metrics)
         journal.prune()
     return metrics
 

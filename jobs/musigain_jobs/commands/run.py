@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from musigain.config.memory import memory_needed
-from musigain.config.presets import nearest_encoder
 from musigain.config.settings import Settings
 from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
@@ -17,8 +16,8 @@ from musigain.graph.store import save_graph
 from musigain.partition.assignment import default_parts, partition
 from musigain.ranking.evaluator import Evaluator
 from musigain.ranking.fitting import Preparation, prepare
-from musigain.ranking.model import Model, load_model
-from musigain.ranking.provenance import read_model_json
+from musigain.ranking.model import Model
+from musigain.ranking.model_file import ModelFile
 from musigain.ranking.targets import Targets
 from musigain.scoring.insight import layer_statistics
 from musigain.storage.journal import FolderJournal, pack_json, unpack_json
@@ -37,7 +36,6 @@ from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.runtime import Progress
 from musigain_labels.execution.tally import fingerprint
-from musigain_labels.ranks import rank
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +52,8 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
     if job.labels_file:
         spare_inputs([root / "labels.parquet"], job.locations("labels_file"))
     with meter.stage("read"):
-        start = load_model(job.location("start_from")) if job.start_from else None
-        started_from = start and read_model_json(job.location("start_from"))[1]["checksum"]
+        file = ModelFile.read(job.location("start_from")) if job.start_from else None
+        start, started_from = (Model.load(file), file.checksum) if file else (None, None)
         job = _continuing(job, start) if start else job
         dataset = RankingDataset.read(job, start.provenance.left_out if start else ())
         settings = job.part(Settings)
@@ -82,7 +80,7 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
             prepared = prepare(graph, targets, settings, part, runtime, start)
         with meter.stage("train"):
             history = prepared.train(runtime, fit_on(runtime.workers, folder, prepared.key))
-            model = prepared.model(history, as_tuple(job.hide))
+            model = prepared.model(history, job.encoder, as_tuple(job.hide))
             log.info(
                 "Trained for %d epochs; kept epoch %d.", len(history.epochs) - 1, history.best_epoch
             )
@@ -106,13 +104,13 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
         metrics["stages"], labels = meter.stages, stages.of_types(labels, job.target)
         report = pages.run_page(job, graph, scores, labels, metrics)
 
-        confirm()
-        with folder.publishing(key, job.to_yaml(), report):
-            model.save(root / "model", overwrite=True)
-            save_graph(graph, root / "graph")
-            (root / "labels.parquet").write_parquet(labels)
-            (root / "scores.parquet").write_parquet(scores)
-            (root / "metrics.json").write_json(metrics)
+        with folder.publishing(key, job.to_yaml(), confirm) as draft:
+            (draft / "report.html").write(report.encode())
+            model.save(draft / "model")
+            save_graph(graph, draft / "graph")
+            (draft / "labels.parquet").write_parquet(labels)
+            (draft / "scores.parquet").write_parquet(scores)
+            (draft / "metrics.json").write_json(metrics)
         journal.prune()
     return Run(scores, metrics)
 
@@ -125,7 +123,7 @@ def _continuing(job: Job, start: Model) -> Job:
                 f"--start-from keeps the old model's `{name}` options. Drop it, or yours."
             )
     network, features = start.settings.network, start.settings.features
-    return replace(job, encoder=nearest_encoder(network), network=network, features=features)
+    return replace(job, encoder=start.encoder, network=network, features=features)
 
 
 def _score(
@@ -169,7 +167,7 @@ def _with_labels(scores: pa.Table, graph: Graph, targets: Targets) -> pa.Table:
     known = {
         "split": pa.array(SPLITS).take(targets.split),
         "label": pa.array(targets.label),
-        "label_rank": pa.array(rank(targets.label, targets.group)),
+        "label_rank": pa.array(targets.rank),
     }
     for name, values in known.items():
         scores = scores.append_column(name, values.take(pa.array(row, mask=row < 0)))

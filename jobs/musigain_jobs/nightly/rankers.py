@@ -11,7 +11,8 @@ from musigain.graph import Graph, as_tuple
 from musigain.graph.census import Census
 from musigain.nightly.audit import Verdict, audit
 from musigain.nightly.changes import Night
-from musigain.ranking.provenance import Provenance, read_model_json
+from musigain.ranking.model_file import ModelFile
+from musigain.ranking.provenance import Provenance
 from musigain.readers.options import ReadOptions
 from musigain.storage.location import Location
 from musigain.storage.metadata import description
@@ -53,14 +54,13 @@ class ByModel:
     """Its weights, and so torch, are loaded only when there is something to score."""
 
     def __init__(self, job: Job) -> None:
-        stored = read_model_json(job.location("model"))[1]
-        self._provenance = Provenance.from_json(stored["origin"])
-        self.settings = Settings().updated(stored["settings"])
+        self._file = ModelFile.read(job.location("model"))
+        self._provenance, self.settings = self._file.provenance, self._file.settings
         if job.labels not in (LabelSettings(), self.settings.labels):
             raise InputError(
                 "A model ranks by the labels that it learned. Drop --model, or the labels' options."
             )
-        self.model = stored["checksum"][:12]
+        self.model = self._file.checksum[:12]
         self.census = self._provenance.census
         self.left_out = self._provenance.left_out
         self.job, self.notes, nightly = _as_trained(job, self._provenance), list[str](), job.nightly
@@ -74,7 +74,7 @@ class ByModel:
 
     def rank(self, job: Job, graph: Graph, folder: Location, runtime: Runtime) -> Night:
         from musigain.newcomers.snapshot import write_snapshot
-        from musigain.ranking.model import load_model
+        from musigain.ranking.model import Model
 
         provenance = replace(
             self._provenance,
@@ -82,7 +82,7 @@ class ByModel:
             hide=as_tuple(job.hide),
             reading=graph.reading,
         )
-        model = replace(load_model(job.location("model")), provenance=provenance)
+        model = replace(Model.load(self._file), provenance=provenance)
         if job.nightly.snapshot:
             scores = write_snapshot(model, graph, folder / "snapshot", runtime)
         else:

@@ -9,6 +9,7 @@ from typing import Any
 
 from musigain.errors import InputError, unknown
 from musigain.storage.location import Location
+from musigain.storage.transaction import complete_transaction
 from musigain_jobs.results.claim import claim
 from musigain_jobs.results.folder import FORMAT_VERSION, RANKING_FILES, ResultFolder
 
@@ -50,6 +51,7 @@ class Store:
 
     def published(self) -> Location:
         """The night to read. A folder that is no store, such as a run, stands for itself."""
+        complete_transaction(self.root)
         return self.root / latest["path"] if (latest := self.latest()) else self.root
 
     def _dated(self) -> list[str]:

@@ -20,7 +20,6 @@ from musigain_jobs.pipeline import stages
 from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.tally import fingerprint
-from musigain_labels.ranks import rank
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,11 @@ class RankingDataset:
         targets = self._targets(self.given)
         if targets.labelling:  # they are `musigain label`'s, of this very graph
             return self.given.table, targets
-        ranks = rank(targets.label, targets.group)
-        columns = self.graph.identify(targets.nodes) | {"label": targets.label, "rank": ranks}
-        table = pa.table(columns).take(np.lexsort((ranks, targets.group)))
+        columns = self.graph.identify(targets.nodes) | {
+            "label": targets.label,
+            "rank": targets.rank,
+        }
+        table = pa.table(columns).take(np.lexsort((targets.rank, targets.group)))
         summary = f"The user's own, from {self.given.source}."
         return describe(table, graph=self.graph.fingerprint, summary=summary), targets
 

@@ -1,6 +1,5 @@
 """The rules for writing results: nothing is lost, and nothing half-written is read."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,15 @@ from typing import Any
 from musigain import __version__
 from musigain.errors import InputError
 from musigain.graph.store import GRAPH_FILES
+from musigain.storage.checksums import checksum
 from musigain.storage.location import Location
+from musigain.storage.transaction import complete_transaction, transaction
+from musigain_jobs.results.claim import Confirm
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
 RANKING_FILES = (
     "scores.parquet",
     "metrics.json",
@@ -55,12 +58,13 @@ class ResultFolder:
 
     @property
     def manifest(self) -> Location:
-        return self.root / "manifest.json"
+        return self.root / MANIFEST
 
     def holds(self, key: str, overwrite: bool) -> bool:
         """Whether this very job is finished here. Anything else that is here needs `overwrite`."""
         if (self.root / "latest.json").exists():
             raise InputError(f"{self.root} is a store of nights. Choose another --out.")
+        complete_transaction(self.root)
         if overwrite:
             return False
         if self.manifest.exists():
@@ -71,7 +75,7 @@ class ResultFolder:
                 raise taken(self.root, "a manifest.json that cannot be read") from None
             if found != key:
                 raise taken(self.root, "the results of another catalogue or other settings")
-            present = self._checksums()
+            present = self._checksums(self.files)
             for name in present:
                 if present[name] != files.get(name):
                     raise taken(self.root, f"a {name} that is damaged or was changed since its run")
@@ -80,44 +84,42 @@ class ResultFolder:
             else:
                 log.warning("Files in %s are missing, so they are made again.", self.root)
             return present == files
-        found = [name for name in (*self.files, "job.yaml") if (self.root / name).exists()]
-        if found and not (self.work / "publishing").exists():
+        if found := [name for name in (*self.files, "job.yaml") if (self.root / name).exists()]:
             raise taken(self.root, f"a {found[0]} that is not from a run")
         return False
 
     @contextmanager
-    def publishing(self, key: str, job_yaml: str, report: str) -> Iterator[None]:
-        """The job, its report and the files that are written inside this become one result."""
-        (self.work / "publishing").write(b"")
-        self.manifest.delete()
-        yield
-        (self.root / "report.html").write(report.encode())
-        (self.root / "job.yaml").write(job_yaml.encode())
-        self.seal(key=key)
-        (self.work / "publishing").delete()
+    def publishing(self, key: str, job_yaml: str, confirm: Confirm) -> Iterator[Location]:
+        """Yields a draft folder. What is written there replaces the old result in one step."""
+        confirm()
+        with transaction(self.root, last=MANIFEST) as draft:
+            yield draft
+            (draft / "job.yaml").write(job_yaml.encode())
+            ResultFolder(draft, self.files).seal(key=key)
+            confirm()
         log.info("Wrote %s. Open %s.", self.root, self.root / "report.html")
 
     def seal(self, **facts: Any) -> None:
+        """Write the manifest, with a checksum of every file in the folder."""
         versions = {"format_version": FORMAT_VERSION, "musigain": __version__}
-        self.manifest.write_json(versions | facts | {"files": self._checksums()})
+        files = self._checksums(name for name in self.root.file_names() if name != "job.yaml")
+        self.manifest.write_json(versions | facts | {"files": files})
 
     def check(self, *names: str) -> dict[str, Any]:
         """The manifest, if these files (by default, all) are as they were written."""
+        complete_transaction(self.root)
         try:
             manifest = self.manifest.read_json()
-            written = {name: manifest["files"][name] for name in names or self.files}
+            wanted = names or (*self.files, *manifest["files"])
+            written = {name: manifest["files"][name] for name in wanted}
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{self.root} holds no finished result.") from None
-        present = self._checksums(names)
+        present = self._checksums(written)
         for name in written:
             if present.get(name) != written[name]:
                 raise InputError(f"{self.root / name} is missing, damaged or changed.")
         return manifest
 
-    def _checksums(self, names: tuple[str, ...] = ()) -> dict[str, str]:
-        files = {name: self.root / name for name in names or self.files}
-        return {
-            name: hashlib.sha256(file.read()).hexdigest()
-            for name, file in files.items()
-            if file.exists()
-        }
+    def _checksums(self, names: Iterable[str]) -> dict[str, str]:
+        files = {name: self.root / name for name in names}
+        return {name: checksum(file.read()) for name, file in files.items() if file.exists()}
