@@ -8,6 +8,11 @@ class InputError(ValueError):
     """A fault in a catalogue, an option or a path. The message says what to do about it."""
 
 
+class BusyError(InputError):
+    def __init__(self, folder: object) -> None:
+        super().__init__(f"Another job is using {folder}. Wait for it, or choose another --out.")
+
+
 class JobError(RuntimeError):
     """A failure that is no fault of the input, such as a cluster that lost its nodes."""
 

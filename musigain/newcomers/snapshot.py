@@ -20,18 +20,20 @@ from musigain.nn.blocks import Block, as_tensor
 from musigain.nn.encoder import Encoder, State
 from musigain.partition.assignment import default_parts, partition
 from musigain.partition.shards import rows_of
-from musigain.ranking.model import Model, load_model
+from musigain.ranking.model import Model
+from musigain.ranking.model_file import ModelFile
 from musigain.readers.assembly import DEFAULT_NODE_TYPE, NodeRows, assemble
 from musigain.readers.lists import edge_rows, node_rows
 from musigain.readers.objects import as_sheet
 from musigain.readers.options import EdgeColumns
 from musigain.readers.sheet import TEXT, trimmed
 from musigain.scoring.layers import LayerHook, in_order
+from musigain.storage.checksums import checksum, json_checksum
 from musigain.storage.location import Location, PathLike
 from musigain_labels import Adjacency, Runtime
 from musigain_labels.execution.jit import Array, frozen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no checksums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,10 +138,17 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
     part = partition(graph, default_parts(graph, runtime.workers, model.settings.network), runtime)
     partitioned = model.partitioned(model.space.encode(graph, survey), nodes, part)
     model.save(folder / "model")
+    checksums = {}
+
+    def save(name: str, values: Array) -> None:
+        sink = io.BytesIO()
+        np.save(sink, values)
+        checksums[name] = checksum(sink.getbuffer())
+        (folder / f"{name}.npy").write(sink.getbuffer())
 
     def keep(done: int, parts: list[Array]) -> None:
         if done < len(model.network.layers):
-            _save(folder / f"embeddings-{done}.npy", in_order(parts, partitioned.order))
+            save(f"embeddings-{done}", in_order(parts, partitioned.order))
 
     logits = model.logits(partitioned, runtime, LayerHook(_compact, keep))
     types = graph.node_types.take(nodes)
@@ -151,15 +160,16 @@ def write_snapshot(model: Model, graph: Graph, folder: Location, runtime: Runtim
     arrays |= {f"measures-{k}": values for k, values in enumerate(survey.measures.values())}
     arrays |= {f"logits-{k}": np.sort(logits[types.codes == k]) for k in range(len(types.names))}
     for name, values in arrays.items():
-        _save(folder / f"{name}.npy", values)
-    (folder / "snapshot.json").write_json(
-        {
-            "format_version": FORMAT_VERSION,
-            "measures": list(survey.measures),
-            "types": types.names,
-            "landmarks": survey.landmarks and [values.tolist() for values in survey.landmarks[:-1]],
-        }
-    )
+        save(name, values)
+    about = {
+        "format_version": FORMAT_VERSION,
+        "measures": list(survey.measures),
+        "types": types.names,
+        "landmarks": survey.landmarks and [values.tolist() for values in survey.landmarks[:-1]],
+        "model": ModelFile.read(folder).checksum,
+        "arrays": checksums,
+    }
+    (folder / "snapshot.json").write_json({"checksum": json_checksum(about)} | about)
     return model.table(graph, nodes, logits)
 
 
@@ -168,16 +178,25 @@ def load_snapshot(folder: PathLike | Location) -> Snapshot:
 
     def load(name: str) -> Array:
         file = folder / f"{name}.npy"
-        mapped = (
-            np.load(file.path, mmap_mode="r") if file.is_local else np.load(io.BytesIO(file.read()))
+        content = np.memmap(file.path, mode="r").data if file.is_local else file.read()
+        if has_checksums and checksum(content) != about["arrays"][name]:
+            raise ValueError(f"{file.name} is damaged.")
+        values = (
+            np.load(file.path, mmap_mode="r") if file.is_local else np.load(io.BytesIO(content))
         )
-        return frozen(np.asarray(mapped))
+        return frozen(np.asarray(values))
 
     try:
         about = (folder / "snapshot.json").read_json()
         if about["format_version"] > FORMAT_VERSION:
             raise ValueError("its format needs a newer MUSIGAIN.")
-        model, adjacency = load_model(folder), Adjacency(load("indptr"), load("indices"))
+        has_checksums = about["format_version"] > 1 or "checksum" in about
+        if has_checksums and about["checksum"] != json_checksum(about):
+            raise ValueError("snapshot.json is damaged.")
+        model_file = ModelFile.read(folder)
+        if has_checksums and model_file.checksum != about["model"]:
+            raise ValueError("its model was replaced.")
+        model, adjacency = Model.load(model_file), Adjacency(load("indptr"), load("indices"))
         measures = {name: load(f"measures-{k}") for k, name in enumerate(about["measures"])}
         landmarks = None
         if about["landmarks"]:
@@ -192,15 +211,9 @@ def load_snapshot(folder: PathLike | Location) -> Snapshot:
             [load(f"embeddings-{layer}") for layer in range(len(model.network.layers))],
             {name: load(f"logits-{k}") for k, name in enumerate(about["types"])},
         )
-    except (OSError, ValueError, KeyError, EOFError) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise InputError(f"{folder} does not hold a whole snapshot: {error}") from None
 
 
 def _compact(network: Encoder, done: int, state: State) -> Array:
     return state.h.half().cpu().numpy()
-
-
-def _save(file: Location, values: Array) -> None:
-    sink = io.BytesIO()
-    np.save(sink, values)
-    file.write(sink.getbuffer())

@@ -1,7 +1,6 @@
 """Run the command line in this process."""
 
 import hashlib
-import signal
 import time
 
 from typer.testing import CliRunner
@@ -19,11 +18,9 @@ QUICK = [
 
 
 def musigain(*args, status=0):
-    before = signal.getsignal(signal.SIGTERM)
     result = CliRunner().invoke(
         app, list(map(str, args)), catch_exceptions=False, env={"COLUMNS": "200"}
     )
-    signal.signal(signal.SIGTERM, before)
     assert result.exit_code == status, result.output
     return result
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from musigain.training.loop import fit
 from musigain.training.team import Team
-from musigain_jobs.cli.app import main
+from musigain_jobs.__main__ import main
 from musigain_jobs.pipeline import fitting
 
 SECONDS_TO_BE_KILLED = 120

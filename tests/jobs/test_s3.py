@@ -6,9 +6,9 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 from musigain import load_model, load_snapshot
-from musigain.errors import JobError
+from musigain.errors import BusyError, JobError
 from musigain.storage.location import Location
-from musigain_jobs.results import claim
+from musigain_jobs.results import claim, lease
 from tests.jobs.commands import QUICK, musigain
 
 
@@ -63,22 +63,22 @@ def test_a_missing_bucket_is_named(bucket, catalogue):
 
 @pytest.fixture
 def work(bucket, monkeypatch, request):
-    monkeypatch.setattr(claim, "SECONDS_BETWEEN_BEATS", 0.1)
-    monkeypatch.setattr(claim, "SECONDS_TO_LAPSE", 2)
+    monkeypatch.setattr(lease, "SECONDS_BETWEEN_BEATS", 0.1)
+    monkeypatch.setattr(lease, "SECONDS_TO_LAPSE", 2)
     return bucket / request.node.name
 
 
 def test_two_jobs_never_hold_one_folder(work):
-    with claim.claim(work), pytest.raises(claim.BusyError), claim.claim(work):
+    with claim.claim(work), pytest.raises(BusyError), claim.claim(work):
         pytest.fail("the second job got in")
     with claim.claim(work) as confirm:
         confirm()
 
 
 def test_a_stalled_job_loses_its_folder_and_may_not_publish(work, monkeypatch):
-    monkeypatch.setattr(claim, "SECONDS_BETWEEN_BEATS", 1000)
+    monkeypatch.setattr(lease, "SECONDS_BETWEEN_BEATS", 1000)
     with claim.claim(work) as stalled:
-        monkeypatch.setattr(claim, "SECONDS_BETWEEN_BEATS", 0.1)
+        monkeypatch.setattr(lease, "SECONDS_BETWEEN_BEATS", 0.1)
         with claim.claim(work) as confirm:
             confirm()
         with pytest.raises(JobError, match="took over"):

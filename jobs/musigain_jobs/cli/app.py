@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import gc
 import json
 from typing import Annotated
 
@@ -242,10 +241,3 @@ def _main(
 
 
 app.add_typer(remote.app)
-
-
-def main() -> None:
-    try:
-        app(prog_name="musigain")
-    finally:
-        gc.freeze()  # collecting torch's and Numba's objects on the way out takes a second

@@ -12,7 +12,7 @@ from musigain_jobs.submit import PACKAGE
 if TYPE_CHECKING:
     from musigain_distributed.submission import Jobs
 
-MODULE = "musigain_jobs.cli.submitted"
+MODULE = "musigain_jobs.submitted"
 
 app: typer.Typer = typer.Typer()
 

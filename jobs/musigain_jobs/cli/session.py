@@ -1,6 +1,5 @@
 """What surrounds every command: its progress display, and its message and status if it fails."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,8 +17,6 @@ def command() -> Iterator["Progress"]:
     """Yields where to report progress. Expected errors get a message instead of a traceback."""
     from musigain_jobs.cli.terminal import reporting, say
 
-    # A scheduler's SIGTERM should save work and stop Ray, just as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with reporting() as progress:
             yield progress

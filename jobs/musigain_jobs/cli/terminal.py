@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from musigain.output.text import escape_controls
+from musigain_jobs.interrupts import on_forced_exit
 from musigain_labels.execution.runtime import Progress
 
 SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 2, 30
@@ -102,7 +103,8 @@ def reporting() -> Iterator[Progress]:
     event.register("numba:compile", compiling := _Compiling(console))
     try:
         if console.is_terminal:
-            with bars.Progress(*columns, console=console, transient=True) as display:
+            display = bars.Progress(*columns, console=console, transient=True)
+            with display, on_forced_exit(display.stop):  # it has hidden the cursor
                 yield _Bars(display)
         else:
             yield _Lines(console, compiling)

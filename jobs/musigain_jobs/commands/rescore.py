@@ -2,17 +2,26 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from musigain.errors import InputError
+from musigain.errors import DiskFullError, InputError, OutageError
 from musigain.readers.content import split_name
 from musigain.storage.location import Location
-from musigain_jobs.exit_status import BAD_INPUT, DONE, DRIFTED, FAILED, REFUSED, describe_failure
+from musigain_jobs.exit_status import (
+    BAD_INPUT,
+    DONE,
+    DRIFTED,
+    FAILED,
+    REFUSED,
+    Status,
+    describe_failure,
+)
+from musigain_jobs.interrupts import on_forced_exit
 from musigain_jobs.job import Job, read_job_file
-from musigain_jobs.nightly.night import NightResult, run_night
+from musigain_jobs.nightly.night import run_night
 from musigain_jobs.nightly.store import Store, new_or_old_store
-from musigain_jobs.results.claim import claim
+from musigain_jobs.results.claim import Confirm, claim
 from musigain_labels.execution.runtime import Progress
 
 log = logging.getLogger(__name__)
@@ -23,11 +32,11 @@ WORST_FIRST = (FAILED, BAD_INPUT, REFUSED, DRIFTED, DONE)
 def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
     """The exit status, and a summary."""
     if not job.nightly.each:
-        result = _rescore(job, force, progress)
-        return result.exit_status, result.summary
+        _, exit_status, summary = _rescore(job, force, progress)
+        return exit_status, summary
     root, statuses, summaries = job.location("out"), {}, []
-    whole = new_or_old_store(root)
-    with claim(whole.work), _keeping_status(whole):
+    parent = new_or_old_store(root)
+    with _claim(parent), _keeping_status(parent):
         for name, catalogue in _named(job.locations("catalogue")).items():
             own = replace(
                 job,
@@ -44,7 +53,7 @@ def rescore_job(job: Job, force: bool, progress: Progress) -> tuple[int, str]:
             summaries.append(f"== {name} ==\n{summary}")
         status, exit_status = min(statuses.values(), key=lambda pair: WORST_FIRST.index(pair[1]))
         each = "; ".join(f"{name}: {how}" for name, (how, _) in statuses.items())
-        whole.write_status(status, exit_status, each)
+        parent.write_status(status, exit_status, each)
     return exit_status, "\n\n".join(summaries)
 
 
@@ -61,36 +70,53 @@ def _named(catalogues: list[Location]) -> dict[str, Location]:
     return named
 
 
-def _rescore(job: Job, force: bool, progress: Progress) -> NightResult:
+def _rescore(job: Job, force: bool, progress: Progress) -> Status:
     store = new_or_old_store(job.location("out"))
-    with claim(store.work) as confirm, _keeping_status(store):
-        result = run_night(job, store, force, confirm, progress)
-        store.write_status(*result)
-        if job.nightly.keep:
-            try:
+    with _claim(store) as confirm:
+        with _keeping_status(store):
+            status = Status(*run_night(job, store, force, confirm, progress))
+        try:
+            store.write_status(*status)
+            if job.nightly.keep:
                 store.prune(job.nightly.keep)
-            except OSError as error:  # the night is published all the same
-                log.warning("Old nights could not be pruned: %s", error)
-    return result
+        except (OSError, OutageError) as error:
+            log.warning("The night stands, but the store could not be tidied up: %s", error)
+    return status
+
+
+@contextmanager
+def _claim(store: Store) -> Iterator[Confirm]:
+    with ExitStack() as stack:
+        try:
+            confirm = stack.enter_context(claim(store.work))
+        except (DiskFullError, OutageError) as error:
+            _record(store, error)
+            raise
+        yield confirm
 
 
 @contextmanager
 def _keeping_status(store: Store) -> Iterator[None]:
-    # A job that is killed outright must not leave last night's success standing.
-    store.write_status("running", None, "If no job is running, this one was killed.")
     try:
-        yield
+        # A job that is killed outright must not leave last night's success standing.
+        store.write_status("running", None, "If no job is running, this one was killed.")
+        with on_forced_exit(lambda: _record(store, KeyboardInterrupt())):
+            yield
     except BaseException as error:
-        with suppress(OSError):
-            store.write_status(*describe_failure(error))
+        _record(store, error)
         raise
+
+
+def _record(store: Store, error: BaseException) -> None:
+    with suppress(OSError, OutageError):  # the error itself is the one to report
+        store.write_status(*describe_failure(error))
 
 
 def note_bad_job(error: InputError, out: str | None, config: str | None) -> None:
     """Even a job whose options are faulty leaves a status, if it names its store."""
-    with suppress(InputError, OSError):
+    with suppress(InputError, OSError, OutageError):
         out = out or (config and read_job_file(Location.of(config)).get("out"))
         if isinstance(out, str):
             store = new_or_old_store(Location.of(out))
-            with claim(store.work):
-                store.write_status(*describe_failure(error))
+            with _claim(store):
+                _record(store, error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from musigain.errors import InputError, unknown
+from musigain.errors import DiskFullError, InputError, unknown
 from musigain.storage.location import Location
 from musigain.storage.transaction import complete_transaction
 from musigain_jobs.results.claim import claim
@@ -101,7 +101,12 @@ class Store:
     def write_status(self, status: str, exit_status: int | None, message: str) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         facts = {"status": status, "exit_status": exit_status, "time": now, "message": message}
-        (self.root / "status.json").write_json({"format_version": FORMAT_VERSION} | facts)
+        file, content = self.root / "status.json", {"format_version": FORMAT_VERSION} | facts
+        try:
+            file.write_json(content)
+        except DiskFullError:
+            file.delete()  # the old status must not stand, and its space may hold the new one
+            file.write_json(content)
 
     def prune(self, keep: int) -> None:
         """Rolled-back nights go first, and then the oldest."""

@@ -3,7 +3,7 @@
 import sys
 from importlib.resources import files
 
-from musigain_jobs.cli.app import main
+from musigain_jobs.__main__ import main
 from musigain_jobs.submit import JOB_FILE, PACKAGE
 
 if __name__ == "__main__":
