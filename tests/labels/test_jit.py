@@ -1,55 +1,147 @@
-"""Where compiled kernels are kept, and when they are compiled again."""
+"""Where compiled kernels are cached, and when they are compiled again."""
 
+import importlib
 import os
-import subprocess
 import sys
+from pathlib import Path
 
+import numba
 import pytest
+from filelock import FileLock, Timeout
 
-STEP = "from musigain_labels.execution.jit import kernel\n@kernel\ndef step(x): return x + {}\n"
-USER = "from musigain_step import kernel, step\n@kernel\ndef twice(x): return step(step(x))\n"
-CALL = "from musigain_user import twice; print(twice(0), sum(twice.stats.cache_hits.values()))"
+from musigain_labels.execution import jit
+
+SOURCES = {
+    "plain": """
+from enum import IntEnum
+from typing import NamedTuple
+START = 10
+class Stream(IntEnum): ONLY = 100
+class Pair(NamedTuple): first: int; second: int
+def unrelated(): return "a"
+""",
+    "step": """
+from musigain_labels.execution.jit import kernel
+@kernel
+def step(x): return x + 1
+""",
+    "user": """
+from musigain_plain import START, Pair, Stream, unrelated
+from musigain_step import kernel, step
+@kernel
+def total(x): return step(x) + START + Stream.ONLY.value + Pair(1000, 2000).first
+""",
+}
+
+
+class Installation:
+    def __init__(self, folder):
+        self.folder = folder
+        for name, source in SOURCES.items():
+            (folder / f"musigain_{name}.py").write_text(source)
+
+    def edit(self, name, old, new):
+        (self.folder / f"musigain_{name}.py").write_text(SOURCES[name].replace(old, new))
+
+    def run(self):
+        """As a new process would. Returns the kernel's result, and whether it came from the cache."""
+        jit._version.cache_clear()
+        try:
+            total = importlib.import_module("musigain_user").total
+            return total(0), bool(total.stats.cache_hits)
+        finally:
+            for name in SOURCES:
+                sys.modules.pop(f"musigain_{name}", None)
 
 
 @pytest.fixture
-def installed(tmp_path):
-    (tmp_path / "musigain_step.py").write_text(STEP.format(1))
-    (tmp_path / "musigain_user.py").write_text(USER)
-    return tmp_path
+def installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    for variable in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    numba.config.reload_config()
+    installation = Installation(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return installation
 
 
-def call(folder):
-    variables = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
-    variables |= {"HOME": str(folder / "home"), "XDG_CACHE_HOME": str(folder / "home")}
-    command = [sys.executable, "-B", "-c", CALL]
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (("step", "x + 1", "x + 5"), (1115, False)),
+        (("plain", "START = 10", "START = 50"), (1151, False)),
+        (("plain", "ONLY = 100", "ONLY = 500"), (1511, False)),
+        (("plain", "first: int; second: int", "second: int; first: int"), (2111, False)),
+        (("plain", '"a"', '"b"'), (1111, True)),
+    ],
+    ids=["step", "constant", "enum", "record", "nothing that is compiled"],
+)
+def test_a_kernel_is_cached_until_something_that_it_inlines_changes(installed, edit, expected):
+    assert [installed.run() for _ in range(2)] == [(1111, False), (1111, True)]
+    installed.edit(*edit)
+    assert installed.run() == expected
 
 
-def test_a_kernel_is_kept_until_a_step_in_another_file_changes(installed):
-    assert [call(installed).stdout for _ in range(2)] == ["2 0\n", "2 1\n"]
-    (installed / "musigain_step.py").write_text(STEP.format(5))
-    assert call(installed).stdout == "10 0\n"
+def test_a_read_only_installation_caches_its_kernels_at_home(installed):
+    (installed.folder / "__pycache__").touch()  # a file, which stops even root
+    assert [installed.run() for _ in range(2)] == [(1111, False), (1111, True)]
+    assert list((installed.folder / "home").rglob("*total*"))
 
 
-def test_a_read_only_installation_keeps_its_kernels_at_home(installed):
-    (installed / "__pycache__").touch()  # a file, which stops even root
-    assert [call(installed).stdout for _ in range(2)] == ["2 0\n", "2 1\n"]
-    assert list((installed / "home").rglob("*twice*"))
+def test_numba_cache_dir_is_obeyed(installed, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(installed.folder / "chosen"))
+    assert [installed.run() for _ in range(2)] == [(1111, False), (1111, True)]
+    assert list((installed.folder / "chosen").rglob("*total*"))
 
 
-def test_with_nowhere_to_write_it_still_runs(installed):
-    (installed / "__pycache__").touch()
-    (installed / "home").touch()
-    ended = call(installed)
-    assert ended.stdout == "2 0\n"
-    assert ended.stderr.count("NUMBA_CACHE_DIR") == 1
+def test_with_nowhere_to_write_it_still_runs(installed, caplog):
+    (installed.folder / "__pycache__").touch()
+    (installed.folder / "home").touch()
+    jit._warn_uncached.cache_clear()
+    assert installed.run() == (1111, False)
+    assert caplog.text.count("NUMBA_CACHE_DIR") == 1
 
 
-def test_a_kernel_that_a_killed_process_failed_to_replace_is_not_used(installed):
-    call(installed)
-    (file,) = installed.glob("__pycache__/*twice*.nbc")
-    outdated = file.read_bytes()
-    (installed / "musigain_step.py").write_text(STEP.format(5))
-    call(installed)
-    file.write_bytes(outdated)  # Numba lists a kernel before it writes it
-    assert [call(installed).stdout for _ in range(2)] == ["10 0\n", "10 1\n"]
+def test_the_users_own_kernels_are_cached_where_numba_puts_them(installed):
+    installed.run()
+    file = installed.folder / "theirs.py"
+    file.write_text("import numba\n@numba.njit(cache=True)\ndef own(): pass\n")
+    names = {"__name__": __name__}
+    exec(compile(file.read_text(), file, "exec"), names)
+    assert names["own"].stats.cache_path == str(installed.folder / "__pycache__")
+
+
+def test_a_kill_between_the_cache_writes_of_an_upgrade_leaves_no_old_kernel(installed, monkeypatch):
+    def replace(source, target, real=os.replace):
+        if "total" in Path(target).name and target.endswith(".nbc"):  # it is listed by now
+            raise SystemExit
+        real(source, target)
+
+    installed.run()
+    installed.edit("user", "step(x)", "step(x + 4)")
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "replace", replace)
+        with pytest.raises(SystemExit):
+            installed.run()
+    assert [installed.run() for _ in range(2)] == [(1115, False), (1115, True)]
+
+
+def test_other_processes_are_locked_out_only_while_the_cache_is_written(installed, monkeypatch):
+    def is_locked(folder):
+        try:
+            with FileLock(folder / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def replace(source, target, real=os.replace):
+        writes[Path(target)] = is_locked(Path(target).parent)
+        real(source, target)
+
+    writes = {}
+    monkeypatch.setattr(os, "replace", replace)
+    installed.run()
+    assert list(writes.values()) == [True] * 4  # a list and a kernel, for `step` and for `total`
+    assert not any(is_locked(file.parent) for file in writes)

@@ -7,8 +7,16 @@ from typing import Any
 import numba
 import torch
 from llvmlite import ir
-from numba.core import types
-from numba.extending import NativeValue, intrinsic, models, overload, register_model, unbox
+from numba import types
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    models,
+    overload,
+    register_model,
+    typeof_impl,
+    unbox,
+)
 
 from musigain.kernels.simd.vectors import VectorType
 
@@ -32,7 +40,12 @@ class Rows:
     def __init__(self, tensor: torch.Tensor, lanes: int) -> None:
         assert tensor.is_contiguous()
         self.tensor, self.address = tensor, tensor.data_ptr()
-        self._numba_type_ = _rows_type(tensor.dtype, lanes)
+        self.type = _rows_type(tensor.dtype, lanes)
+
+
+@typeof_impl.register(Rows)
+def _type_of_rows(rows: Rows, context: Any) -> RowsType:
+    return rows.type
 
 
 @register_model(RowsType)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _LLVM = {
     numba.float32: ir.FloatType(),
@@ -60,12 +59,13 @@ def _lanewise(
 ) -> None:
     """Teach Numba `function` for vectors, any of which but one may be a number."""
 
-    @infer_global(function)
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, args: Any, keywords: Any) -> Any:
-            if len(args) == arity and (vector := _common(args)):
-                return (VectorType(numba.boolean, vector.lanes) if compares else vector)(*args)
-            return None
+    def result(*kinds: types.Type) -> VectorType | None:
+        vector = _common(kinds)
+        return VectorType(numba.boolean, vector.lanes) if vector and compares else vector
+
+    # Numba reads the number of operands from the signature.
+    typer = (lambda x, y: result(x, y)) if arity == 2 else (lambda x: result(x))
+    type_callable(function)(lambda context: typer)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = _common(signature.args)
@@ -83,9 +83,7 @@ def _builtin(name: str) -> Callable[..., Any]:
         kind = vector.type
         full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
         shape = ir.FunctionType(kind, [kind])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, full_name), [vector]
-        )
+        return builder.call(builder.module.declare_intrinsic(full_name, fnty=shape), [vector])
 
     return build
 
