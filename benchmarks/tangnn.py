@@ -14,12 +14,13 @@ import musigain
 from benchmarks.harness import Table, in_parallel, main
 from benchmarks.scale import catalogue, compare_sizes
 from benchmarks.training import prepared_for
-from musigain.comparing.encoders import GROUPS
+from musigain.comparing.contenders import encoder_settings
+from musigain.config.presets import TANGNN_VARIANTS
 from musigain_jobs.pipeline.meter import Meter
 from musigain_labels import Runtime
 from musigain_labels.execution.runtime import Inline
 
-SEEDS, ENCODERS = range(3), GROUPS["baselines"]
+SEEDS, ENCODERS = range(3), tuple(encoder_settings("baselines", "link-prediction", {}))
 CITATIONS, BITCOIN = ("cora", "citeseer"), ("bitcoin-otc", "bitcoin-alpha")
 ATOM = {"id": ["graph", "atom"], "features": [f"f{k}" for k in range(15)]}
 ENDS = {end: {"id": ["graph", end], "type": "atom"} for end in ("src", "dst")}
@@ -79,7 +80,7 @@ def nodes(load):
 
 def more_seeds(load):
     """Three seeds cannot tell TANGNN from GraphSAGE. None of these was used in tuning."""
-    columns, encoders = {"cora 50%": ("cora", trained_on(0.5))}, (*GROUPS["variants"], "graphsage")
+    columns, encoders = {"cora 50%": ("cora", trained_on(0.5))}, (*TANGNN_VARIANTS, "graphsage")
     tabulate(load, "node-classification", "accuracy", columns, encoders, range(100, 120))
 
 

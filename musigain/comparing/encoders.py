@@ -1,38 +1,25 @@
 """Several encoders on one task, with the same splits and budget."""
 
-import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 
-from musigain.config.presets import TANGNN_PEERS, TANGNN_VARIANTS, preset_settings
+from musigain.comparing.contenders import encoder_settings
+from musigain.comparing.trials import Call, TrialResult, Trials
 from musigain.config.settings import Settings
 from musigain.errors import InputError
-from musigain.graph import Graph, Names, as_tuple
+from musigain.graph import Graph, Names
 from musigain.storage.journal import pack_json, unpack_json
 from musigain.storage.metadata import describe
-from musigain.tasks.dataset import TaskDataset
-from musigain.tasks.prediction import gather, key_of, pose, solve
+from musigain.tasks.dataset import TaskDataset, TaskInputs
+from musigain.tasks.prediction import fit_predict, make_dataset, task_inputs
 from musigain.training.splits import TEST
 from musigain_labels import Runtime
 from musigain_labels.execution.runtime import Inline
 from musigain_labels.execution.tally import fingerprint
-
-log = logging.getLogger(__name__)
-
-PEERS = (*TANGNN_PEERS, "graphsage", "gin")
-GROUPS = {"baselines": (*TANGNN_VARIANTS, *PEERS), "variants": (*TANGNN_VARIANTS,), "peers": PEERS}
-
-
-def choose_encoders(names: Names) -> tuple[str, ...]:
-    return as_tuple([one for name in as_tuple(names) for one in GROUPS.get(name, (name,))])
-
-
-def encoder_settings(encoder: str, task: str, options: dict[str, Any]) -> Settings:
-    """A sweep of m must not give the baselines a Top-m branch."""
-    usual = preset_settings("default", encoder, task)
-    settings = usual.updated(options)
-    return settings if usual.network.top_m else settings.updated({"network": {"top_m": 0}})
 
 
 def compare_encoders(
@@ -47,51 +34,57 @@ def compare_encoders(
     runtime: Runtime | None = None,
     **options: Any,
 ) -> pa.Table:
-    """A row of test measures for each encoder and seed. The rest is as in `predict`."""
-    runtime, names = runtime or Runtime(), choose_encoders(against)
-    if seeds < 1 or not names:
-        raise InputError("A comparison needs at least one seed and one encoder.")
-    settings = {name: encoder_settings(name, task, options) for name in names}
-    given, first, rows = gather(task, labels, target, None, values), settings[names[0]], []
-    for seed in range(first.seed, first.seed + seeds):
-        dataset = pose(graph, task, given, first.updated({"seed": seed}))
-        if len(dataset.task.of(TEST)) == 0:
-            raise InputError("A comparison needs test examples, and this split leaves none.")
-        trials = {name: settings[name].updated({"seed": seed}) for name in names}
-        rows += _run(dataset, trials, runtime, f"Trials with seed {seed}")
-    rows.sort(key=lambda row: names.index(row["name"]))
-    if not rows:
-        raise FloatingPointError("Every encoder diverged. Lower training.learning_rate.")
-    results = pa.Table.from_pylist(rows)
-    measures = results.column_names[2:-2]
-    return describe(results, task=task, metric=dataset.task.metric, measures=measures)
+    """A row of test metrics for each encoder and seed. The other arguments are those of `predict`."""
+    if seeds < 1:
+        raise InputError("seeds must be at least 1.")
+    contenders = encoder_settings(against, task, options)
+    inputs = task_inputs(task, labels, target, values=values)
+    return EncoderComparison(graph, inputs, contenders, seeds).run(runtime or Runtime())
 
 
-def _run(
-    dataset: TaskDataset, trials: dict[str, Settings], runtime: Runtime, title: str
-) -> list[Any]:
-    journal, workers = runtime.journal, runtime.workers.for_torch()
-    keys = {name: fingerprint("trial", key_of(dataset, trial)) for name, trial in trials.items()}
-    saved = {name: journal and journal.load(key) for name, key in keys.items()}
-    missing = [trial for name, trial in trials.items() if not saved[name]]
-    outcomes, rows = workers.map(_trial, workers.put(dataset), missing), []
-    for done, (name, trial) in enumerate(trials.items()):
-        runtime.progress(title, done, len(trials))
-        outcome = unpack_json(found["outcome"]) if (found := saved[name]) else next(outcomes)
-        if outcome is None:
-            log.warning("%s diverged with seed %d, and is left out.", name, trial.seed)
-            continue
-        if journal and not found:
-            journal.save(keys[name], {"outcome": pack_json(outcome)})
-        rows.append({"name": name, "seed": trial.seed} | outcome)
-    return rows
+class EncoderComparison:
+    """Makes the first seed's dataset at once, so that bad input is reported before any training."""
+
+    def __init__(
+        self, graph: Graph, inputs: TaskInputs, contenders: dict[str, Settings], seeds: int
+    ) -> None:
+        first = next(iter(contenders.values()))  # the contenders agree on the seed and the split
+
+        @lru_cache(1)
+        def dataset(seed: int) -> TaskDataset:
+            made = make_dataset(graph, inputs, replace(first, seed=seed))
+            if len(made.task.rows_in(TEST)) == 0:
+                raise InputError("A comparison needs test examples, and this split leaves none.")
+            return made
+
+        self.dataset, self._contenders = dataset, contenders
+        self._seeds = range(first.seed, first.seed + seeds)
+        self._about = {"task": inputs.task, "metric": dataset(first.seed).task.metric}
+
+    def run(self, runtime: Runtime) -> pa.Table:
+        results = _EncoderTrials(self.dataset, runtime).run(self._contenders, self._seeds)
+        metrics = results.drop_columns(["name", "seed", "seconds", "epochs"]).column_names
+        return describe(results, **self._about, measures=metrics)
 
 
-def _trial(dataset: TaskDataset, settings: Settings) -> dict[str, float] | None:
-    try:
-        metrics = solve(dataset, settings, Runtime(Inline())).metrics
-    except FloatingPointError:
-        return None
+class _EncoderTrials(Trials):
+    def __init__(self, dataset: Callable[[int], TaskDataset], runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._dataset = dataset
+        self._handle = lru_cache(1)(lambda seed: runtime.workers.put(dataset(seed)))
+
+    def key(self, name: str, settings: Settings) -> str:
+        return fingerprint("trial", self._dataset(settings.seed).key(settings))
+
+    def training(self, name: str, settings: Settings) -> Call:
+        return _train, self._handle(settings.seed), settings
+
+    def rows(self, result: TrialResult, seed: int) -> list[dict[str, Any]]:
+        return [unpack_json(result["outcome"])]
+
+
+def _train(dataset: TaskDataset, settings: Settings) -> TrialResult:
+    metrics = fit_predict(dataset, settings, Runtime(Inline())).metrics
     epochs = metrics["training"]["epochs"]
     seconds = sum(epoch["seconds"] for epoch in epochs)
-    return metrics["test"] | {"seconds": seconds, "epochs": len(epochs) - 1}
+    return {"outcome": pack_json(metrics["test"] | {"seconds": seconds, "epochs": len(epochs) - 1})}

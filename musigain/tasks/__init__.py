@@ -1,1 +1,1 @@
-"""TANGNN's own tasks, on the same encoders, sampler and training loop as ranking."""
+"""Classification, link prediction and regression, on the encoders and the loop that ranking uses."""

@@ -26,25 +26,25 @@ MISSING = {"NA", "N/A", "nan", "NaN", "null", "NULL", "None", "-1"}
 
 @dataclass
 class Classification(Supervised):
-    classes: tuple[str, ...]  # `answer` is a place among them, or −1
+    classes: tuple[str, ...]  # `label` is an index into these, or −1
     weights: Array  # of each class in the loss
 
-    def error(self, output: Tensor, answer: Tensor) -> Tensor:
-        return cross_entropy(output, answer.long(), output.new_tensor(self.weights))
+    def criterion(self, output: Tensor, label: Tensor) -> Tensor:
+        return cross_entropy(output, label.long(), output.new_tensor(self.weights))
 
-    def measures(self, output: Array, answer: Array) -> dict[str, float]:
+    def metrics(self, output: Array, label: Array) -> dict[str, float]:
         chosen = output.argmax(1)
-        macro_f1 = f1_score(answer, chosen, average="macro", zero_division=0)
-        return {"accuracy": float(np.mean(chosen == answer)), "macro_f1": float(macro_f1)}
+        macro_f1 = f1_score(label, chosen, average="macro", zero_division=0)
+        return {"accuracy": float(np.mean(chosen == label)), "macro_f1": float(macro_f1)}
 
     def columns(self, output: Array) -> dict[str, Any]:
         names, chosen = pa.array(self.classes), output.argmax(1)
-        # Dividing by the weights undoes what they did to the odds.
-        chances = softmax(output - np.log(self.weights), axis=1)
+        # The loss's class weights inflate the odds of rare classes, so divide them out.
+        probabilities = softmax(output - np.log(self.weights), axis=1)
         return {
             "prediction": names.take(chosen),
-            "probability": chances[np.arange(len(chosen)), chosen],
-            "label": names.take(pa.array(self.answer, mask=self.answer < 0)),
+            "probability": probabilities[np.arange(len(chosen)), chosen],
+            "label": names.take(pa.array(self.label, mask=self.label < 0)),
         }
 
 
@@ -55,10 +55,10 @@ def read_classes(labels: Sheet, *headers: str) -> Types:
         log.warning(
             "%s has the class %r. To give no label, leave the cell blank.", labels.source, name
         )
-    return checked(Types(tuple(names.to_pylist()), codes), labels.source)
+    return checked_classes(Types(tuple(names.to_pylist()), codes), labels.source)
 
 
-def checked(classes: Types, source: str) -> Types:
+def checked_classes(classes: Types, source: str) -> Types:
     if not 2 <= len(classes.names) <= MOST_CLASSES:
         raise InputError(
             f"Classification needs 2 to {MOST_CLASSES:,} classes, but found {len(classes.names):,} "

@@ -1,4 +1,4 @@
-"""From what a user brings to a task that can be trained: its inputs, its result, and its splits."""
+"""A task's inputs, the dataset that is made from them, and its splits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from musigain.config.settings import Settings
 from musigain.errors import InputError, unknown
-from musigain.graph import Graph, Types
+from musigain.graph import Graph, Types, text_bytes
 from musigain.readers.annotations import values_by_node
 from musigain.readers.sheet import Sheet
-from musigain.tasks.supervised import FOLDS, Sets, Supervised
+from musigain.tasks.supervised import FOLDS, NodeSets, Supervised
 from musigain.training.splits import TEST, TRAIN, VALIDATION, stratify
 from musigain_labels.execution.jit import Array
+from musigain_labels.execution.tally import fingerprint
 
 UNUSED = -1  # the split of an example that is only to be predicted
 SPLIT_NAMES = {"train": TRAIN, "val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION}
@@ -23,14 +24,15 @@ SPLIT_NAMES |= {"test": TEST, "none": UNUSED}
 
 
 class TaskInputs(NamedTuple):
-    """What the user brings beside the graph."""
+    """What the user gives beside the graph."""
 
+    task: str
     labels: Sheet | None
     target: tuple[str, ...]
     pairs: Sheet | None
     values: tuple[str, ...]
 
-    def needed_labels(self, columns: str) -> Sheet:
+    def required_labels(self, columns: str) -> Sheet:
         if self.labels is None:
             raise InputError(f"This task needs labels (--labels): a table of {columns}.")
         return self.labels
@@ -39,9 +41,9 @@ class TaskInputs(NamedTuple):
 class PlotPoints(NamedTuple):
     """What a t-SNE plot may show: a point for each of these sets, coloured by a class or a number."""
 
-    sets: Sets
-    kinds: Types | Array
-    label: str
+    sets: NodeSets
+    colours: Types | Array
+    legend: str
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,18 @@ class TaskDataset:
 
     task: Supervised
     graph: Graph
-    identity: dict[str, Any]  # the columns that open each example's row
+    identity: dict[str, Any]  # the columns that identify each example in the results
     plot_points: PlotPoints
-    folds: Sequence[Graph] = ()
-    member_of: Array | None = None  # each node's graph, where there are many
+    folds: Sequence[Graph] = ()  # the graph that each fold's training steps see
+    member_of: Array | None = None  # in graph regression, each node's graph
+
+    def key(self, settings: Settings) -> str:
+        """A fingerprint of everything that decides the training and its predictions."""
+        task, texts = self.task, map(text_bytes, self.identity.values())
+        names = [getattr(task, name, None) for name in ("classes", "names", "is_directed")]
+        about = repr((type(task).__name__, settings, names))
+        arrays = *task.sets, task.label, task.split, *(array for text in texts for array in text)
+        return fingerprint(about, self.graph.fingerprint, *arrays)
 
 
 def check_splits(split: Array, what: str) -> None:
@@ -66,7 +76,7 @@ def check_splits(split: Array, what: str) -> None:
 
 
 def given_splits(labels: Sheet | None) -> Array | None:
-    """Each row's, if the labels have a `split` column."""
+    """Each row's split, if the labels have a `split` column."""
     if labels is None or not labels.find("split"):
         return None
     named = pc.utf8_lower(labels.text("split")).fill_null("none")
@@ -79,18 +89,18 @@ def given_splits(labels: Sheet | None) -> Array | None:
 
 def node_splits(
     graph: Graph,
-    given: TaskInputs,
+    inputs: TaskInputs,
     id_column: str,
     labelled: Array,
     label: Array,
     settings: Settings,
 ) -> Array:
-    """By node: as the labels have them, or else drawn. `label` is by node too."""
-    split, codes = np.full(len(graph), UNUSED, np.int8), given_splits(given.labels)
-    if given.labels is None or codes is None:
-        alike = np.zeros(len(labelled), np.int32)
-        split[labelled] = stratify(label[labelled], alike, graph.id_hash[labelled], settings)
+    """Each node's split: from the labels' `split` column, or else stratified by `label` [nodes]."""
+    split, codes = np.full(len(graph), UNUSED, np.int8), given_splits(inputs.labels)
+    if inputs.labels is None or codes is None:
+        one_group = np.zeros(len(labelled), np.int32)
+        split[labelled] = stratify(label[labelled], one_group, graph.id_hash[labelled], settings)
     else:
-        by_node = values_by_node(graph, given.labels, codes[:, None], given.target, id_column)
+        by_node = values_by_node(graph, inputs.labels, codes[:, None], inputs.target, id_column)
         split[labelled] = by_node[labelled, 0]
     return split

@@ -11,10 +11,10 @@ from musigain.graph import Graph, Types
 from musigain.kernels.linear import mlp
 from musigain.readers.annotations import find_pairs
 from musigain.readers.assembly import distinct_edges
-from musigain.tasks.classes import Classification, checked, read_classes
+from musigain.tasks.classes import Classification, checked_classes, read_classes
 from musigain.tasks.dataset import UNUSED, PlotPoints, TaskDataset, TaskInputs, given_splits
-from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.supervised import Sets
+from musigain.tasks.pairs import edge_pairs, pair_identity, pair_keys, split_pairs
+from musigain.tasks.supervised import NodeSets
 from musigain.training.splits import TRAIN
 from musigain_labels.execution.jit import Array
 
@@ -40,43 +40,43 @@ class EdgeClassification(Classification):
         return _Head(settings, len(self.classes), self.is_directed)
 
 
-def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
+def make_dataset(graph: Graph, inputs: TaskInputs, settings: Settings) -> TaskDataset:
     """Without labels, an edge's class is its type. Labels go from `src` to `dst`."""
-    pairs, (names, answer), splits = _examples(graph, given)
-    known = np.flatnonzero(answer >= 0)
-    dealt = deal(
-        graph, pairs[known], answer[known], settings, None if splits is None else splits[known]
+    pairs, (names, label), splits = _examples(graph, inputs)
+    known = np.flatnonzero(label >= 0)
+    assigned = split_pairs(
+        graph, pairs[known], label[known], settings, None if splits is None else splits[known]
     )
     split, fold = np.full((2, len(pairs)), UNUSED, np.int8)
-    split[known], fold[known] = dealt
+    split[known], fold[known] = assigned
 
-    def showing(shown: Array) -> Graph:
+    def graph_showing(shown: Array) -> Graph:
         codes = np.zeros(len(pairs), np.int32)
-        codes[known[shown]] = 1 + answer[known[shown]]
+        codes[known[shown]] = 1 + label[known[shown]]
         rows = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
         types = Types(("?", *(f"class {name}" for name in names)), codes).take(rows)
         src, dst = pairs[rows].T
         return replace(graph, edges=distinct_edges(src, dst, types, len(graph)))
 
-    # Rare classes count as much as common ones in macro-F1. The weights go half of the way.
-    weights = np.bincount(answer[split == TRAIN], minlength=len(names)).clip(1) ** -0.5
-    examples = np.ones(len(graph), bool), Sets.of_rows(pairs), answer, split, fold
-    task = EdgeClassification(*examples, names, weights, given.labels is not None)
-    whole, *folds = map(showing, dealt.shown())
-    plot_points = PlotPoints(task.sets.take(known), Types(names, answer[known]), "class")
-    return TaskDataset(task, whole, pair_identity(graph, pairs), plot_points, folds)
+    # Macro-F1 counts rare classes as much as common ones, so each is weighted by 1/√count.
+    weights = np.bincount(label[split == TRAIN], minlength=len(names)).clip(1) ** -0.5
+    examples = np.ones(len(graph), bool), NodeSets.of_rows(pairs), label, split, fold
+    task = EdgeClassification(*examples, names, weights, inputs.labels is not None)
+    scored, *folds = map(graph_showing, assigned.visible())
+    plot_points = PlotPoints(task.sets.take(known), Types(names, label[known]), "class")
+    return TaskDataset(task, scored, pair_identity(graph, pairs), plot_points, folds)
 
 
-def _examples(graph: Graph, given: TaskInputs) -> tuple[Array, Types, Array | None]:
-    """The listed pairs, in an order that their rows' cannot change, with any splits that they have.
+def _examples(graph: Graph, inputs: TaskInputs) -> tuple[Array, Types, Array | None]:
+    """Pairs, classes and any given splits. The pairs are sorted, so the order of rows has no effect.
 
-    The other edges follow both ways round, since the graph keeps no directions.
+    Edges without a label follow in both directions, since the graph is undirected.
     """
-    edges, splits = edge_pairs(graph), given_splits(given.labels)
-    if given.labels is None:
-        return edges, checked(graph.edges.types, "the types of the edges"), None
-    names, codes = read_classes(given.labels, "label", "class", "type")
-    pairs, filled = find_pairs(graph, given.labels)
+    edges, splits = edge_pairs(graph), given_splits(inputs.labels)
+    if inputs.labels is None:
+        return edges, checked_classes(graph.edges.types, "the types of the edges"), None
+    names, codes = read_classes(inputs.labels, "label", "class", "type")
+    pairs, filled = find_pairs(graph, inputs.labels)
     columns = pairs, codes[filled], (codes if splits is None else splits)[filled]
     listed = np.unique(np.column_stack(columns), axis=0)
     others = edges[~np.isin(pair_keys(edges), pair_keys(listed[:, :2]))]

@@ -17,8 +17,8 @@ from musigain.errors import InputError
 from musigain.graph import Graph
 from musigain.readers.annotations import find_pairs
 from musigain.tasks.dataset import UNUSED, PlotPoints, TaskDataset, TaskInputs
-from musigain.tasks.pairs import deal, edge_pairs, pair_identity, pair_keys
-from musigain.tasks.supervised import Sets, Supervised
+from musigain.tasks.pairs import edge_pairs, pair_identity, pair_keys, split_pairs
+from musigain.tasks.supervised import NodeSets, Supervised
 from musigain.training.splits import TRAIN, VALIDATION
 from musigain_labels.execution.hashing import derive_key
 from musigain_labels.execution.jit import Array
@@ -30,8 +30,8 @@ MOST_DRAWS = 16  # for each unlinked pair; two types may be linked in every poss
 
 
 @dataclass
-class Unlinked:
-    """Draws pairs that are not among `linked`."""
+class NegativeSampler:
+    """Draws node pairs that are not among `linked`."""
 
     node_type: Array
     linked: Array  # sorted keys
@@ -41,8 +41,8 @@ class Unlinked:
         counts = np.bincount(self.node_type)
         return np.argsort(self.node_type, kind="stable"), counts.cumsum() - counts, counts
 
-    def like(self, pairs: Array, random: np.random.Generator) -> tuple[Array, Array]:
-        """One for each of these, and a mask of those for which one was found."""
+    def sample(self, pairs: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """An unlinked pair of the same node types as each of `pairs`, and whether one was found."""
         (nodes, starts, counts), types = self._by_type, self.node_type[pairs]
         drawn, lacking = pairs.copy(), np.ones(len(pairs), bool)
         for _ in range(MOST_DRAWS):
@@ -57,7 +57,7 @@ class Unlinked:
 
 
 class _Head(nn.Module):
-    """A cosine. With a dot product, the network learns its training links by heart."""
+    """Scores a pair by cosine similarity. A dot product overfits the training links."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -74,59 +74,66 @@ class _Head(nn.Module):
 @dataclass
 class LinkPrediction(Supervised):
     metric = "auc"
-    unlinked: Unlinked  # which knows of the training links alone
+    negatives: NegativeSampler  # it avoids only the training links, so that no held-out link leaks
 
     def head(self, settings: NetworkSettings) -> nn.Module:
         return _Head(settings.width)
 
-    def drawn(self, rows: Array, random: np.random.Generator) -> tuple[Sets, Array]:
+    def batch(self, rows: Array, random: np.random.Generator) -> tuple[NodeSets, Array]:
         linked = self.sets.nodes.reshape(-1, 2)[rows]
-        unlinked, is_found = self.unlinked.like(linked, random)
+        unlinked, is_found = self.negatives.sample(linked, random)
         pairs = np.concatenate([linked, unlinked[is_found]])
-        return Sets.of_rows(pairs), (np.arange(len(pairs)) < len(linked)).astype(np.int8)
+        return NodeSets.of_rows(pairs), (np.arange(len(pairs)) < len(linked)).astype(np.int8)
 
-    def error(self, output: Tensor, answer: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(output, answer.to(output.dtype))
+    def criterion(self, output: Tensor, label: Tensor) -> Tensor:
+        return binary_cross_entropy_with_logits(output, label.to(output.dtype))
 
-    def measures(self, output: Array, answer: Array) -> dict[str, float]:
+    def metrics(self, output: Array, label: Array) -> dict[str, float]:
         return {
-            "auc": float(roc_auc_score(answer, output)),
-            "average_precision": float(average_precision_score(answer, output)),
+            "auc": float(roc_auc_score(label, output)),
+            "average_precision": float(average_precision_score(label, output)),
         }
 
     def columns(self, output: Array) -> dict[str, Any]:
-        """The epoch with the best AUC may be far from calibrated, so validation sets the scale."""
-        rows = self.of(VALIDATION)
+        """The epoch with the best AUC may be far from calibrated, so Platt-scale it on validation."""
+        rows = self.rows_in(VALIDATION)
         standard = (output - output[rows].mean()) / (output[rows].std() or 1)
-        line = LogisticRegression().fit(standard[rows, None], self.answer[rows])
+        line = LogisticRegression().fit(standard[rows, None], self.label[rows])
         logit = max(line.coef_.item(), LEAST_SLOPE) * standard + line.intercept_
-        return {"score": expit(logit), "label": self.answer > 0}
+        return {"score": expit(logit), "label": self.label > 0}
 
 
-def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
+def make_dataset(graph: Graph, inputs: TaskInputs, settings: Settings) -> TaskDataset:
     """The examples are the links, an unlinked pair for each held-out one, and the user's pairs."""
     edges = edge_pairs(graph)
-    dealt, types = deal(graph, edges, graph.edges.types.codes, settings), graph.node_types.codes
+    assigned, types = (
+        split_pairs(graph, edges, graph.edges.types.codes, settings),
+        graph.node_types.codes,
+    )
     keys, first = np.unique(pair_keys(edges), return_index=True)
-    links, split, fold = edges[first], dealt.split[first], dealt.fold[first]
+    links, split, fold = edges[first], assigned.split[first], assigned.fold[first]
     random = np.random.default_rng(derive_key(settings.seed, UNLINKED_STREAM))
-    unlinked, is_found = Unlinked(types, keys).like(links[split != TRAIN], random)
+    unlinked, is_found = NegativeSampler(types, keys).sample(links[split != TRAIN], random)
     held_split = split[split != TRAIN]
     if set(held_split[is_found]) != set(held_split):
-        raise InputError("Nearly every pair is linked, so there are none to tell links from.")
-    asked = find_pairs(graph, given.pairs)[0] if given.pairs is not None else links[:0]
+        raise InputError(
+            "Nearly every pair is linked, so there are no unlinked pairs to learn from."
+        )
+    requested = find_pairs(graph, inputs.pairs)[0] if inputs.pairs is not None else links[:0]
 
-    pairs = np.concatenate([links, unlinked[is_found], asked])
+    pairs = np.concatenate([links, unlinked[is_found], requested])
     task = LinkPrediction(
         np.ones(len(graph), bool),
-        Sets.of_rows(pairs),
+        NodeSets.of_rows(pairs),
         np.isin(pair_keys(pairs), keys).astype(np.int8),
-        np.concatenate([split, held_split[is_found], np.full(len(asked), UNUSED)]),
+        np.concatenate([split, held_split[is_found], np.full(len(requested), UNUSED)]),
         np.pad(fold, (0, len(pairs) - len(links)), constant_values=-1),
-        Unlinked(types, keys[split == TRAIN]),
+        NegativeSampler(types, keys[split == TRAIN]),
     )
-    whole, *folds = (graph.without(np.zeros(len(graph), bool), ~shown) for shown in dealt.shown())
+    scored, *folds = (
+        graph.without(np.zeros(len(graph), bool), ~shown) for shown in assigned.visible()
+    )
     plot_points = PlotPoints(
-        Sets.of_rows(np.arange(len(graph))[:, None]), graph.node_types, "node type"
+        NodeSets.of_rows(np.arange(len(graph))[:, None]), graph.node_types, "node type"
     )
-    return TaskDataset(task, whole, pair_identity(graph, pairs), plot_points, folds)
+    return TaskDataset(task, scored, pair_identity(graph, pairs), plot_points, folds)

@@ -8,7 +8,7 @@ from musigain.graph import Graph, Types
 from musigain.readers.annotations import values_by_node
 from musigain.tasks.classes import Classification, read_classes
 from musigain.tasks.dataset import PlotPoints, TaskDataset, TaskInputs, check_splits, node_splits
-from musigain.tasks.supervised import Sets
+from musigain.tasks.supervised import NodeSets
 
 
 class _Head(nn.Linear):
@@ -23,18 +23,22 @@ class NodeClassification(Classification):
         return _Head(settings.width, len(self.classes))
 
 
-def pose(graph: Graph, given: TaskInputs, settings: Settings) -> TaskDataset:
-    labels = given.needed_labels("id and label")
+def make_dataset(graph: Graph, inputs: TaskInputs, settings: Settings) -> TaskDataset:
+    labels = inputs.required_labels("id and label")
     names, codes = read_classes(labels, "label", "class")
     values = np.where(codes < 0, np.nan, codes)[:, None]
-    answer = np.nan_to_num(values_by_node(graph, labels, values, given.target)[:, 0], nan=-1)
-    nodes = graph.of_types(given.target or graph.node_types.take(answer >= 0).names)
-    answer = answer.astype(np.int32)
-    split = node_splits(graph, given, "id", nodes[answer[nodes] >= 0], answer, settings)[nodes]
+    label = np.nan_to_num(values_by_node(graph, labels, values, inputs.target)[:, 0], nan=-1)
+    nodes = graph.of_types(inputs.target or graph.node_types.take(label >= 0).names)
+    label = label.astype(np.int32)
+    split = node_splits(graph, inputs, "id", nodes[label[nodes] >= 0], label, settings)[nodes]
     check_splits(split, "labelled nodes")
 
-    is_target, sets, answer = np.ones(len(graph), bool), Sets.of_rows(nodes[:, None]), answer[nodes]
-    task = NodeClassification(is_target, sets, answer, split, None, names, np.ones(len(names)))
-    known = np.flatnonzero(answer >= 0)
-    plot_points = PlotPoints(sets.take(known), Types(names, answer[known]), "class")
+    is_target, sets, label = (
+        np.ones(len(graph), bool),
+        NodeSets.of_rows(nodes[:, None]),
+        label[nodes],
+    )
+    task = NodeClassification(is_target, sets, label, split, None, names, np.ones(len(names)))
+    known = np.flatnonzero(label >= 0)
+    plot_points = PlotPoints(sets.take(known), Types(names, label[known]), "class")
     return TaskDataset(task, graph, graph.identify(nodes), plot_points)

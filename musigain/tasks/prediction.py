@@ -1,4 +1,4 @@
-"""From a graph and a task to predictions, embeddings and measures."""
+"""From a graph and a task to predictions, embeddings and metrics."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from musigain.config.presets import TASK_ENCODER, preset_settings
 from musigain.config.settings import Settings
 from musigain.errors import InputError
 from musigain.features.space import FeatureSpace
-from musigain.graph import Graph, Names, Types, as_tuple, text_bytes
+from musigain.graph import Graph, Names, Types, as_tuple
 from musigain.output.plots import Plot, scatter
 from musigain.partition.assignment import default_parts, partition
 from musigain.partition.shards import PartitionedGraph
@@ -26,16 +26,15 @@ from musigain.training.problem import Problem, View
 from musigain.training.splits import SPLITS, TEST, VALIDATION
 from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
-from musigain_labels.execution.tally import fingerprint
 
 MOST_POINTS, PERPLEXITY = 1500, 30  # of t-SNE
 
-# How each task is posed, and which fields of `Given` it reads.
+# The function that makes each task's dataset, and the fields of `TaskInputs` that it reads.
 TASKS = {
-    "node-classification": (nodes.pose, {"labels", "target"}),
-    "link-prediction": (links.pose, {"pairs"}),
-    "edge-classification": (edges.pose, {"labels"}),
-    "graph-regression": (graphs.pose, {"labels", "target", "values"}),
+    "node-classification": (nodes.make_dataset, {"labels", "target"}),
+    "link-prediction": (links.make_dataset, {"pairs"}),
+    "edge-classification": (edges.make_dataset, {"labels"}),
+    "graph-regression": (graphs.make_dataset, {"labels", "target", "values"}),
 }
 
 
@@ -45,7 +44,7 @@ class Prediction:
     embeddings: pa.Table  # of nodes or, in graph regression, of graphs
     metrics: dict[str, Any]
     _points: Array
-    _kinds: list[str] | Array
+    _colours: list[str] | Array
     _legend: str
 
     def __repr__(self) -> str:
@@ -60,7 +59,7 @@ class Prediction:
         caption = (
             f"t-SNE of {len(self._points):,} embeddings. An edge or a graph has its nodes' mean."
         )
-        return scatter(caption, flat.fit_transform(self._points), self._kinds, self._legend)
+        return scatter(caption, flat.fit_transform(self._points), self._colours, self._legend)
 
 
 def predict(
@@ -80,59 +79,54 @@ def predict(
     The options change the task's `Settings`, as in `seed=1, training={"test": 0.4}`.
     """
     settings = preset_settings("default", encoder, task).updated(options)
-    given = gather(task, labels, target, pairs, values)
-    return solve(pose(graph, task, given, settings), settings, runtime or Runtime())
+    dataset = make_dataset(graph, task_inputs(task, labels, target, pairs, values), settings)
+    return fit_predict(dataset, settings, runtime or Runtime())
 
 
-def gather(task: str, labels: Any, target: Names, pairs: Any, values: Names) -> TaskInputs:
-    given = TaskInputs(
-        None if labels is None else as_sheet(labels, "the labels"),
-        as_tuple(target),
-        None if pairs is None else as_sheet(pairs, "the pairs"),
-        as_tuple(values),
-    )
-    for name, value in given._asdict().items():
+def task_inputs(
+    task: str, labels: Any = None, target: Names = (), pairs: Any = None, values: Names = ()
+) -> TaskInputs:
+    """Refuses an input that the task would ignore."""
+    given: dict[str, Any] = {
+        "labels": None if labels is None else as_sheet(labels, "the labels"),
+        "target": as_tuple(target),
+        "pairs": None if pairs is None else as_sheet(pairs, "the pairs"),
+        "values": as_tuple(values),
+    }
+    for name, value in given.items():
         if value not in (None, ()) and name not in TASKS[task][1]:
             raise InputError(f"{task} has no use for `{name}`. Leave it out.")
-    return given
+    return TaskInputs(task, **given)
 
 
-def pose(graph: Graph, task: str, given: TaskInputs, settings: Settings) -> TaskDataset:
-    return TASKS[task][0](graph, given, settings)
+def make_dataset(graph: Graph, inputs: TaskInputs, settings: Settings) -> TaskDataset:
+    return TASKS[inputs.task][0](graph, inputs, settings)
 
 
-def key_of(dataset: TaskDataset, settings: Settings) -> str:
-    """Equal only where training and its predictions would be."""
-    task, texts = dataset.task, map(text_bytes, dataset.identity.values())
-    names = [getattr(task, name, None) for name in ("classes", "names", "is_directed")]
-    about = repr((type(task).__name__, settings, names))
-    arrays = *task.sets, task.answer, task.split, *(array for text in texts for array in text)
-    return fingerprint(about, dataset.graph.fingerprint, *arrays)
-
-
-def solve(
+def fit_predict(
     dataset: TaskDataset,
     settings: Settings,
     runtime: Runtime,
+    key: str | None = None,
     fit: Fit = fit,
     parts: int | None = None,
 ) -> Prediction:
+    """`key` is `dataset.key(settings)`, for a caller that has already computed it."""
     problem, task = as_problem(dataset, settings, runtime, parts), dataset.task
-    history = fit_once(problem, key_of(dataset, settings), runtime, fit)
+    history = fit_once(problem, key or dataset.key(settings), runtime, fit)
     network = new_network(problem, history.best_weights)
     partitioned = PartitionedGraph.of(
         settings.network, *problem.view(None), problem.part, task.is_target
     )
     workers = runtime.workers.for_torch()
-    z = score_nodes(network, partitioned, None, LayerHook(), workers, runtime.progress).astype(
-        np.float32
-    )
+    z = score_nodes(network, partitioned, None, LayerHook(), workers, runtime.progress)
+    z = z.astype(np.float32)  # [nodes, width]
     output = task.predict(network.cpu(), torch.from_numpy(z), np.arange(len(task.split)))
 
     split = pa.array(SPLITS).take(pa.array(task.split, mask=task.split < 0))
     table = pa.table(dataset.identity | task.columns(output.astype(np.float64)) | {"split": split})
     metrics = _metrics(dataset, output, history)
-    return Prediction(describe(table), _embeddings(dataset, z), metrics, *_sample(dataset, z))
+    return Prediction(describe(table), _embeddings(dataset, z), metrics, *_plot_sample(dataset, z))
 
 
 def as_problem(
@@ -154,11 +148,11 @@ def _metrics(dataset: TaskDataset, output: Array, history: History) -> dict[str,
     task = dataset.task
     metrics: dict[str, Any] = {
         "metric": task.metric,
-        "examples": {name: len(task.of(split)) for split, name in enumerate(SPLITS)},
+        "examples": {name: len(task.rows_in(split)) for split, name in enumerate(SPLITS)},
     }
     for split in (VALIDATION, TEST):
-        if len(rows := task.of(split)):
-            metrics[SPLITS[split]] = task.measures(output[rows], task.answer[rows])
+        if len(rows := task.rows_in(split)):
+            metrics[SPLITS[split]] = task.metrics(output[rows], task.label[rows])
     return metrics | {"training": history.summary()}
 
 
@@ -171,8 +165,12 @@ def _embeddings(dataset: TaskDataset, z: Array) -> pa.Table:
     return describe(pa.table(identity | {"embedding": vectors}))
 
 
-def _sample(dataset: TaskDataset, z: Array) -> tuple[Array, list[str] | Array, str]:
-    sets, kinds, legend = dataset.plot_points
+def _plot_sample(dataset: TaskDataset, z: Array) -> tuple[Array, list[str] | Array, str]:
+    sets, colours, legend = dataset.plot_points
     rows = np.random.default_rng(0).permutation(len(sets.sizes))[:MOST_POINTS]
-    shown = [kinds.names[k] for k in kinds.codes[rows]] if isinstance(kinds, Types) else kinds[rows]
+    shown = (
+        [colours.names[k] for k in colours.codes[rows]]
+        if isinstance(colours, Types)
+        else colours[rows]
+    )
     return sets.take(rows).means(z), shown, legend

@@ -21,23 +21,23 @@ EXAMPLES_AT_ONCE = 1 << 14
 FOLDS = 5
 
 
-class Sets(NamedTuple):
+class NodeSets(NamedTuple):
     """Example i is `nodes[indptr[i]:indptr[i + 1]]`."""
 
     indptr: Array
     nodes: Array
 
     @classmethod
-    def of_rows(cls, nodes: Array) -> "Sets":
+    def of_rows(cls, nodes: Array) -> "NodeSets":
         return cls(np.arange(len(nodes) + 1) * nodes.shape[1], nodes.ravel())
 
     @property
     def sizes(self) -> Array:
         return np.diff(self.indptr)
 
-    def take(self, rows: Array) -> "Sets":
+    def take(self, rows: Array) -> "NodeSets":
         indptr, entries = entries_of(self.indptr, rows)
-        return Sets(indptr, self.nodes[entries])
+        return NodeSets(indptr, self.nodes[entries])
 
     def means(self, by_node: Array) -> Array:
         return np.add.reduceat(by_node[self.nodes], self.indptr[:-1]) / self.sizes[:, None]
@@ -47,37 +47,38 @@ class SupervisedStep(NamedTuple):
     seeds: int  # over all workers
     places: Tensor  # of the examples' nodes among the seeds
     sizes: Tensor
-    answer: Tensor
+    label: Tensor
 
 
 @dataclass
 class Supervised(Task[Predictor]):
-    metric: ClassVar[str]  # the measure that chooses the epoch
+    metric: ClassVar[str]  # the one of `metrics` that chooses the best epoch
 
-    is_target: Array
-    sets: Sets
-    answer: Array
+    is_target: Array  # by node; the other arrays are by example
+    sets: NodeSets
+    label: Array
     split: Array
-    fold: Array | None  # for each example, where the graph would give its answer away
+    fold: Array | None  # only for tasks on pairs, whose labels the graph would reveal
 
     @abstractmethod
     def head(self, settings: NetworkSettings) -> nn.Module:
-        """It takes the embeddings of some examples' nodes, one example after another, and their sizes."""
+        """Its inputs are the embeddings of each example's nodes in turn, and the examples' sizes."""
 
     @abstractmethod
-    def error(self, output: Tensor, answer: Tensor) -> Tensor: ...
+    def criterion(self, output: Tensor, label: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def measures(self, output: Array, answer: Array) -> dict[str, float]: ...
+    def metrics(self, output: Array, label: Array) -> dict[str, float]: ...
 
     @abstractmethod
     def columns(self, output: Array) -> dict[str, Any]:
         """Every example's prediction and label, for the table of results."""
 
-    def drawn(self, rows: Array, random: np.random.Generator) -> tuple[Sets, Array]:
-        return self.sets.take(rows), self.answer[rows]
+    def batch(self, rows: Array, random: np.random.Generator) -> tuple[NodeSets, Array]:
+        """The examples of one training step, and their labels."""
+        return self.sets.take(rows), self.label[rows]
 
-    def of(self, split: int) -> Array:
+    def rows_in(self, split: int) -> Array:
         return np.flatnonzero(self.split == split)
 
     def network(self, settings: NetworkSettings, sizes: Sizes) -> Predictor:
@@ -86,7 +87,7 @@ class Supervised(Task[Predictor]):
         return network
 
     def shuffle(self, settings: TrainingSettings, random: np.random.Generator) -> list[Array]:
-        rows = random.permutation(self.of(TRAIN))
+        rows = random.permutation(self.rows_in(TRAIN))
         folds = [rows] if self.fold is None else [rows[self.fold[rows] == k] for k in range(FOLDS)]
         batches = [b for f in folds for b in np.array_split(f, -(-len(f) // settings.batch))]
         return [batches[place] for place in random.permutation(len(batches))]
@@ -99,10 +100,10 @@ class Supervised(Task[Predictor]):
         team: Team,
         device: torch.device,
     ) -> Examples:
-        sets, answer = self.drawn(rows, random)
+        sets, label = self.batch(rows, random)
         seeds, places = np.unique(sets.nodes, return_inverse=True)
         step = SupervisedStep(
-            len(seeds), *(as_tensor(a, device) for a in (places, sets.sizes, answer))
+            len(seeds), *(as_tensor(a, device) for a in (places, sets.sizes, label))
         )
         mine, fold = team.share(seeds), None if self.fold is None else int(self.fold[rows[0]])
         return Examples(mine, np.ones(len(mine), bool), step, fold)
@@ -117,17 +118,17 @@ class Supervised(Task[Predictor]):
         settings: TrainingSettings,
     ) -> Tensor:
         embeddings = team.join(scores, truth.seeds).index_select(0, truth.places)
-        return self.error(network.head(embeddings, truth.sizes), truth.answer)
+        return self.criterion(network.head(embeddings, truth.sizes), truth.label)
 
     def validate(self, network: Predictor, scores: Tensor) -> tuple[float, Array]:
-        rows = self.of(VALIDATION)
+        rows = self.rows_in(VALIDATION)
         output = self.predict(network, scores, rows)
         if not np.isfinite(output).all():
             return np.nan, np.empty(0)
-        return self.validation_error(output, self.answer[rows]), np.empty(0)
+        return self.validation_error(output, self.label[rows]), np.empty(0)
 
-    def validation_error(self, output: Array, answer: Array) -> float:
-        return 1 - self.measures(output, answer)[self.metric]
+    def validation_error(self, output: Array, label: Array) -> float:
+        return 1 - self.metrics(output, label)[self.metric]
 
     @torch.no_grad()
     def predict(self, network: Predictor, embeddings: Tensor, rows: Array) -> Array:

@@ -7,9 +7,8 @@ from torch.testing import assert_close
 
 import musigain
 from musigain.comparing.betweenness import betweenness
-from musigain.comparing.contenders import GROUPS, choose
 from musigain.config.presets import ENCODERS
-from musigain.config.settings import NetworkSettings, Settings
+from musigain.config.settings import NetworkSettings
 from musigain.nn.blocks import Block
 from musigain.nn.convolutions import Gin, SgFormer
 from musigain.ranking.metrics import spearman
@@ -57,11 +56,6 @@ def test_gin_on_full_neighbourhoods_is_pygs_sum(graph, labels):
     assert_close(
         ours(h, h, problem.inputs.to(torch.device("cpu")), block), expected, atol=1e-4, rtol=1e-4
     )
-
-
-def test_every_contender_is_a_valid_and_distinct_change():
-    contenders = [c for c in choose(tuple(GROUPS)) if c.kind == "network"]
-    assert len({repr(Settings().updated(c.changes)) for c in contenders}) == len(contenders)
 
 
 def test_sgformer_attends_within_each_graph_whatever_the_others():

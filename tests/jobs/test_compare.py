@@ -83,4 +83,4 @@ def test_finished_trials_are_not_run_again(command):
     assert "up to date" in musigain(*arguments, "--seeds", 2).stderr
     assert "--overwrite" in musigain(*arguments, "--seeds", 3, status=2).stderr
     assert "Did you mean 'graphsage'?" in musigain(*arguments, "--against", "sage", status=2).stderr
-    assert "Trials: 4 to run" in musigain(*arguments, "--seeds", 3, "--overwrite").stderr
+    assert "Trials: 4 of 33 needed" in musigain(*arguments, "--seeds", 3, "--overwrite").stderr

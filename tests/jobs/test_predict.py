@@ -1,9 +1,11 @@
 import csv
 import json
+from unittest.mock import Mock
 
 import pyarrow.parquet as pq
 import pytest
 
+from musigain.comparing import encoders
 from tests.jobs.commands import contents, musigain
 from tests.tasks.generated import community_files
 
@@ -34,9 +36,12 @@ def test_predict_writes_its_results_and_reruns_from_its_job_file(given, tmp_path
     assert contents(tmp_path) == before
 
 
-def test_compare_takes_a_task_and_keeps_its_trials(given, tmp_path):
+def test_compare_takes_a_task_and_keeps_its_trials(given, tmp_path, monkeypatch):
+    make = Mock(wraps=encoders.make_dataset)
+    monkeypatch.setattr(encoders, "make_dataset", make)
     command = "compare", *given, "--out", tmp_path, "--seeds", 2, "--against", "gcn"
     assert "±" in musigain(*command).stdout
+    assert [call.args[-1].seed for call in make.call_args_list] == [0, 1]
     first = pq.read_table(tmp_path / "results.parquet")
     musigain(*command, "--against", "tangnn-flc", "--overwrite")
     results = pq.read_table(tmp_path / "results.parquet")

@@ -23,7 +23,7 @@ def communities(size=60):
 
 
 def community_files(folder):
-    """Writes them, and returns the arguments that pose their task on the command line."""
+    """Writes them, and returns the arguments that name their task on the command line."""
     edges, words, labels = (folder / f"{name}.csv" for name in ("edges", "words", "labels"))
     for table, file in zip(communities(), (edges, words, labels), strict=True):
         pyarrow.csv.write_csv(table, file)

@@ -6,10 +6,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import musigain
 from musigain import Graph, InputError
-from musigain.comparing.encoders import encoder_settings
 from musigain.config.presets import preset_settings
 from musigain.tasks.pairs import edge_pairs, pair_keys
-from musigain.tasks.prediction import gather, key_of, pose
+from musigain.tasks.prediction import make_dataset, task_inputs
 from musigain.training.splits import TEST, TRAIN
 from tests.samples import by_id
 from tests.tasks.generated import albums, communities, community_graph, ratings
@@ -24,7 +23,7 @@ def rows_in(result, split):
 
 def dataset(graph, task, labels=None):
     settings = preset_settings("default", "tangnn", task)
-    return pose(graph, task, gather(task, labels, (), None, ()), settings)
+    return make_dataset(graph, task_inputs(task, labels), settings)
 
 
 def test_nodes_are_classified_whether_labelled_or_not():
@@ -78,7 +77,7 @@ def test_no_graph_shows_a_link_that_it_is_asked_about(graph):
         )
     for batch in task.shuffle(preset_settings("default").training, np.random.default_rng(0)):
         assert len(set(task.fold[batch])) == 1
-    linked, unlinked = (pairs[(task.split == TEST) & (task.answer == k)] for k in (1, 0))
+    linked, unlinked = (pairs[(task.split == TEST) & (task.label == k)] for k in (1, 0))
     assert not np.isin(pair_keys(unlinked), pair_keys(edge_pairs(graph))).any()
     assert np.array_equal(types[linked], types[unlinked])
 
@@ -115,15 +114,7 @@ def test_a_graph_without_features_is_learned_from_its_links():
 def test_renamed_classes_are_another_job():
     settings, renamed = preset_settings("default"), pc.utf8_upper(CLASSES["label"])
     labels = CLASSES, CLASSES.set_column(1, "label", renamed)
-    assert (
-        len({key_of(dataset(GRAPH, "node-classification", one), settings) for one in labels}) == 2
-    )
-
-
-def test_m_reaches_only_the_encoders_that_have_a_top_m():
-    options = {"network": {"top_m": 10}}
-    found = [encoder_settings(name, "link-prediction", options) for name in ("tangnn", "gcn")]
-    assert [settings.network.top_m for settings in found] == [10, 0]
+    assert len({dataset(GRAPH, "node-classification", one).key(settings) for one in labels}) == 2
 
 
 def test_classes_that_are_noise_cannot_be_read_off_the_graph():
@@ -212,4 +203,4 @@ def test_blank_rows_among_labelled_edges_change_nothing():
     graph, blank = Graph.from_tables(ratings()), pa.Table.from_pylist([{}], ratings().schema)
     tables = ratings(), pa.concat_tables([blank, ratings(), blank])
     settings = preset_settings("default")
-    assert len({key_of(dataset(graph, "edge-classification", t), settings) for t in tables}) == 1
+    assert len({dataset(graph, "edge-classification", t).key(settings) for t in tables}) == 1

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 import musigain
 from musigain.config.presets import preset_settings
-from musigain.tasks.prediction import as_problem, gather, pose
+from musigain.tasks.prediction import as_problem, make_dataset, task_inputs
 from musigain.training.batches import Batches
 from musigain.training.loop import backpropagate, fit, new_network
 from musigain.training.team import Team
@@ -76,7 +76,7 @@ def problems(graph, labels):
     )
     assert len(tiny.problem.task.validation.nodes) == 5
     task, settings = "link-prediction", preset_settings("default", "tangnn", "link-prediction")
-    links = pose(community_graph()[0], task, gather(task, None, (), None, ()), settings)
+    links = make_dataset(community_graph()[0], task_inputs(task), settings)
     usual = prepare_small(graph, labels, parts=2)
     return {
         "usual": usual.problem,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from musigain.comparing.contenders import choose
+from musigain.comparing.contenders import encoder_settings, ranker_settings
 from musigain.comparing.rankers import compare, summarise
 from musigain.config.memory import memory_needed
 from musigain.config.presets import TASK_ENCODER
@@ -25,12 +25,14 @@ from musigain_labels.execution.runtime import Progress
 from musigain_labels.execution.tally import fingerprint
 
 
-class Contest(NamedTuple):
+class Plan(NamedTuple):
+    """A comparison whose input has been read and checked."""
+
     graph: Graph
     key: str
     run: Callable[[Runtime], pa.Table]
     plots: tuple[str, ...]
-    views: int = 1  # of the graph, each with its own features
+    views: int = 1  # how many versions of the graph are held, each with its own features
 
 
 def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
@@ -39,7 +41,7 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
         raise InputError(
             f"compare sets the encoder itself. Drop it, and pass --against {job.encoder}."
         )
-    graph, key, run, plots, views = _of_encoders(job, job.task) if job.task else _of_rankers(job)
+    graph, key, run, plots, views = _for_encoders(job, job.task) if job.task else _for_rankers(job)
     folder = ResultFolder(root, ("results.parquet", "summary.csv", "report.html", *plots))
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
@@ -59,10 +61,9 @@ def compare_job(job: Job, overwrite: bool, progress: Progress) -> pa.Table:
     return results
 
 
-def _of_rankers(job: Job) -> Contest:
+def _for_rankers(job: Job) -> Plan:
     settings, against, seeds = job.part(Settings), as_tuple(job.compare.against), job.compare.seeds
-    for contender in choose(against):
-        settings.updated(contender.changes)
+    ranker_settings(against, settings)  # reports a bad contender before the catalogue is read
     job.refuse("A comparison", "start_from")
     dataset = RankingDataset.read(job)
     options = {name: value for name, value in vars(settings).items() if name != "labels"}
@@ -73,24 +74,20 @@ def _of_rankers(job: Job) -> Contest:
         return compare(dataset.graph, labels, job.target, against, runtime=runtime, **options)
 
     plots = "accuracy.svg", "cosine.svg", "rank-error.svg"
-    return Contest(dataset.graph, dataset.key(against, seeds), run, plots)
+    return Plan(dataset.graph, dataset.key(against, seeds), run, plots)
 
 
-def _of_encoders(job: Job, task: str) -> Contest:
-    from musigain.comparing.encoders import choose_encoders, compare_encoders, encoder_settings
-    from musigain.tasks.prediction import key_of, pose
+def _for_encoders(job: Job, task: str) -> Plan:
+    from musigain.comparing.encoders import EncoderComparison
     from musigain_jobs.commands.predict import read_task
 
-    against, seeds, options = choose_encoders(job.compare.against), job.compare.seeds, job.changes()
-    for encoder in against:
-        encoder_settings(encoder, task, options)
-    (graph, given), settings = read_task(job, task), job.part(Settings)
-    dataset = pose(graph, task, given, settings)
-    # Other seeds show other edges, so the whole graph is part of the key.
-    key = fingerprint(key_of(dataset, settings), graph.fingerprint, repr((against, seeds)))
-    options |= {"seeds": seeds, "target": job.target, "values": job.values}
-
-    def run(runtime: Runtime) -> pa.Table:
-        return compare_encoders(graph, task, given.labels, against, runtime=runtime, **options)
-
-    return Contest(graph, key, run, ("accuracy.svg",), 1 + len(dataset.folds))
+    contenders, seeds = (
+        encoder_settings(job.compare.against, task, job.changes()),
+        job.compare.seeds,
+    )
+    graph, inputs = read_task(job, task)
+    comparison = EncoderComparison(graph, inputs, contenders, seeds)
+    dataset, about = comparison.dataset(job.seed), repr((tuple(contenders), seeds))
+    # Other seeds hide other edges, so the whole graph is part of the key.
+    key = fingerprint(dataset.key(job.part(Settings)), graph.fingerprint, about)
+    return Plan(graph, key, comparison.run, ("accuracy.svg",), 1 + len(dataset.folds))

@@ -1,4 +1,4 @@
-"""`musigain predict`: one of TANGNN's own tasks."""
+"""`musigain predict`: node or edge classification, link prediction, or graph regression."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from musigain.readers.files import read_sheet
 from musigain.readers.sheet import Sheet
 from musigain.storage.journal import FolderJournal
 from musigain.tasks.dataset import TaskInputs
-from musigain.tasks.prediction import gather, key_of, pose, solve
+from musigain.tasks.prediction import fit_predict, make_dataset, task_inputs
 from musigain.training.batches import sampler_class
 from musigain_jobs.job import Job
 from musigain_jobs.pipeline import stages
@@ -32,11 +32,11 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
     if job.task is None:
         raise InputError(f"Name the task with --task: {', '.join(TASKS)}.")
     folder, settings = ResultFolder(job.location("out"), FILES), job.part(Settings)
-    inputs = [job.location(name) for name in INPUTS if getattr(job, name)]
-    spare_inputs([folder.root / name for name in TABLES], inputs + job.locations("catalogue"))
-    graph, given = read_task(job, job.task)
-    dataset, root = pose(graph, job.task, given, settings), folder.root
-    key = key_of(dataset, settings)
+    files = [job.location(name) for name in INPUTS if getattr(job, name)]
+    spare_inputs([folder.root / name for name in TABLES], files + job.locations("catalogue"))
+    graph, inputs = read_task(job, job.task)
+    dataset, root = make_dataset(graph, inputs, settings), folder.root
+    key = dataset.key(settings)
     with claim(folder.work) as confirm:
         if folder.holds(key, overwrite):
             return (root / "metrics.json").read_json()
@@ -44,7 +44,7 @@ def predict_job(job: Job, overwrite: bool, progress: Progress) -> dict[str, Any]
         memory = memory_needed(graph.size, settings, 1 + len(dataset.folds))
         with stages.start(job.cluster, journal, memory, progress) as runtime:
             fit = fit_on(runtime.workers, folder, key)
-            result = solve(dataset, settings, runtime, fit, job.cluster.partitions)
+            result = fit_predict(dataset, settings, runtime, key, fit, job.cluster.partitions)
         progress("Drawing the t-SNE plot", 0, 1)
         about = {"format_version": FORMAT_VERSION, "task": job.task, "encoder": job.encoder}
         metrics, tsne = about | result.metrics, result.tsne()
@@ -67,5 +67,5 @@ def read_task(job: Job, task: str) -> tuple[Graph, TaskInputs]:
     job.refuse("A task", "hide", "start_from")
     sampler_class(job.training.sampler)
     labels, features, pairs = map(sheet, INPUTS)
-    given, graph = gather(task, labels, job.target, pairs, job.values), stages.read(job)
-    return graph if features is None else with_sparse_features(graph, features), given
+    inputs, graph = task_inputs(task, labels, job.target, pairs, job.values), stages.read(job)
+    return graph if features is None else with_sparse_features(graph, features), inputs
