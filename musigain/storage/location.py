@@ -132,14 +132,14 @@ class Location:
 
     @contextmanager
     def _reporting_absence(self) -> Iterator[None]:
-        """An object that is deleted between two requests gives a plain OSError."""
-        try:
-            with reporting_outages(self):
+        """An object that is deleted between two requests gives the error of an outage."""
+        with reporting_outages(self):
+            try:
                 yield
-        except OSError:
-            if self.exists():
-                raise
-            raise FileNotFoundError(f"{self} does not exist.") from None
+            except OSError:
+                if self.exists():
+                    raise
+                raise FileNotFoundError(f"{self} does not exist.") from None
 
     def read(self) -> bytes:
         while True:

@@ -1,24 +1,49 @@
 """Inputs and outputs on an S3 server on this machine."""
 
+import logging
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, create_backend_app
 from pyarrow import fs
+from werkzeug.serving import make_server
 
 from musigain import load_model, load_snapshot
 from musigain.errors import BusyError, JobError
 from musigain.storage.location import Location
 from musigain_jobs.results import claim, lease
-from tests.jobs.commands import QUICK, musigain
+from tests.jobs.commands import QUICK, musigain, wait_until
 
 
 @pytest.fixture(scope="module")
-def bucket():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    query = (
-        f"scheme=http&region=us-east-1&endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}"
-    )
+def server():
+    """moto, behind a function that a test may replace to step into any request."""
+    moto, hooks = DomainDispatcherApplication(create_backend_app), SimpleNamespace(before=None)
+
+    def answer(request, respond):
+        if status := hooks.before and hooks.before(request["REQUEST_METHOD"], request["PATH_INFO"]):
+            respond(status, [])
+            return []
+        return moto(request, respond)
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    http = make_server("127.0.0.1", 0, answer, threaded=True)
+    threading.Thread(target=http.serve_forever).start()
+    hooks.port = http.port
+    yield hooks
+    http.shutdown()
+
+
+@pytest.fixture(scope="module")
+def bucket(server):
+    query = f"scheme=http&region=us-east-1&endpoint_override=127.0.0.1:{server.port}"
     with pytest.MonkeyPatch.context() as patch:
         for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
             patch.setenv(name, "testing")
@@ -27,7 +52,6 @@ def bucket():
             "music"
         )
         yield Location.of(f"s3://music?{query}")
-    server.stop()
 
 
 def test_every_command_works_on_s3(bucket, catalogue, tmp_path):
@@ -61,6 +85,64 @@ def test_a_missing_bucket_is_named(bucket, catalogue):
     assert "nowhere" in musigain("label", catalogue, "--out", out, status=2).stderr
 
 
+def test_an_outage_is_a_failure_and_no_fault_of_the_input(
+    server, bucket, catalogue, tmp_path, monkeypatch
+):
+    impatient = fs.S3FileSystem(
+        endpoint_override=f"http://127.0.0.1:{server.port}",
+        region="us-east-1",
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
+    )
+    of = Location.of
+    monkeypatch.setattr(
+        Location,
+        "of",
+        lambda path: of(path) if of(path).is_local else replace(of(path), filesystem=impatient),
+    )
+    (bucket / "edges.csv").write(b"src,dst\na,b\n")
+    for failing, job in (
+        ("HEAD GET PUT POST", (catalogue, "--out", bucket / "down")),
+        ("PUT POST", (catalogue, "--out", bucket / "down")),
+        ("GET", (bucket / "edges.csv", "--out", tmp_path)),
+        ("HEAD GET", (catalogue, "--model", bucket / "run", "--out", tmp_path)),
+    ):
+
+        def fail(method, path, failing=failing):
+            return "503 Service Unavailable" if method in failing else None
+
+        monkeypatch.setattr(server, "before", fail)
+        assert "Try again later" in musigain("rescore", *job, status=1).stderr
+
+
+def test_an_interrupt_does_not_commit_an_empty_object(server, bucket, monkeypatch):
+    def parts():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        time.sleep(0.1)
+        yield b"new"
+
+    file, write = bucket / "latest.json", Location._write
+    monkeypatch.setattr(Location, "_write", lambda self, _: write(self, parts()))
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        file.write()
+    signal.signal(signal.SIGUSR1, handler)
+    assert file.read() == b"new"
+
+
+@pytest.mark.parametrize("content", [b"a longer one", None], ids=["replaced", "deleted"])
+def test_an_object_that_changes_while_it_is_read(server, bucket, monkeypatch, content):
+    def change(method, path):
+        if method == "GET":
+            server.before = None
+            file.write(content) if content else file.delete()
+
+    file = bucket / "changing"
+    file.write(b"short")
+    monkeypatch.setattr(server, "before", change)
+    with nullcontext() if content else pytest.raises(FileNotFoundError):
+        assert file.read() == content
+
+
 @pytest.fixture
 def work(bucket, monkeypatch, request):
     monkeypatch.setattr(lease, "SECONDS_BETWEEN_BEATS", 0.1)
@@ -73,6 +155,28 @@ def test_two_jobs_never_hold_one_folder(work):
         pytest.fail("the second job got in")
     with claim.claim(work) as confirm:
         confirm()
+
+
+def test_of_jobs_that_start_together_exactly_one_proceeds(work, monkeypatch):
+    together, children, outcomes = threading.Barrier(3), Location.children, []
+
+    def list_when_all_have_leases(folder):
+        together.wait(60)
+        return children(folder)
+
+    def job():
+        try:
+            with claim.claim(work):
+                outcomes.append("ran")
+                wait_until(lambda: len(outcomes) == 3, 60)
+        except BusyError:
+            outcomes.append("refused")
+
+    monkeypatch.setattr(Location, "children", list_when_all_have_leases)
+    with ThreadPoolExecutor(3) as pool:
+        for started in [pool.submit(job) for _ in range(3)]:
+            started.result()
+    assert sorted(outcomes) == ["ran", "refused", "refused"]
 
 
 def test_a_stalled_job_loses_its_folder_and_may_not_publish(work, monkeypatch):
