@@ -1,4 +1,4 @@
-"""What the model does with one node."""
+"""Look inside the model at one node: which neighbours it attends to, and where it stops."""
 
 from typing import Any
 

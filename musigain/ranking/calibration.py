@@ -1,4 +1,4 @@
-"""From a model's logits to label units, and how far it could be trusted in training."""
+"""Convert a model's logits to the units of its labels."""
 
 from dataclasses import dataclass, replace
 
@@ -17,10 +17,10 @@ class Calibration:
 
     logits: list[float]
     values: list[float]
-    slope: (
-        float | None
-    )  # past the knots, where the values are log losses, which suit any graph size
-    error: float = 0.0  # of an estimate among the top tenth, in label units
+    # For efficiency, the values are log losses, which suit any graph size, and the curve goes on
+    # past its knots at this slope.
+    slope: float | None
+    error: float = 0.0  # an estimate's typical error among the top tenth, in label units
 
     @classmethod
     def fit(cls, logits: Array, labels: Array, slope: float | None, nodes: int) -> "Calibration":

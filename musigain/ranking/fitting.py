@@ -47,7 +47,7 @@ class Preparation:
 
     @property
     def key(self) -> str:
-        """Equal only where training would be, so that no checkpoint is resumed by mistake.
+        """A digest of all that decides training, so that no checkpoint is resumed by mistake.
 
         The partition is left out, so that a job can resume on another number of workers.
         """
@@ -92,7 +92,7 @@ def prepare(
     runtime: Runtime,
     start: Model | None = None,
 ) -> Preparation:
-    """A model to `start` from brings its network, features, probes and scaling."""
+    """Compute features and training examples. A model to `start` from keeps its own settings."""
     space = FeatureSpace.unfitted(graph, settings.features, settings.seed)
     scale = None
     weights = None

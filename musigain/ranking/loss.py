@@ -17,7 +17,7 @@ def top_weight(percentile: Array) -> Array:
 
 
 class Truth(NamedTuple):
-    """What is known of some labelled nodes, as arrays at rest and as tensors in use."""
+    """The labels of some nodes, as NumPy arrays, or as tensors after `take`."""
 
     value: Any  # the standardised label
     rank: Any  # within the node's group; equal for tied labels
@@ -46,7 +46,7 @@ def pairwise(score: Tensor, truth: Truth, margin: float) -> Tensor:
 
 
 def pointwise(score: Tensor, truth: Truth) -> Tensor:
-    """Pairs teach only through nodes that nearly tie. This lets every node teach."""
+    """Each score's own error. The pairwise loss gives gradients only to nodes that nearly tie."""
     return (truth.weight * (score - truth.value).abs()).sum() / truth.weight.sum()
 
 

@@ -13,7 +13,7 @@ DEGREE_BINS = (0, 2, 3, 5, 10, 20, 50)
 
 
 def best_first(score: Array, id_hash: Array) -> Array:
-    """Ties break by id hash, so that the order of rows can never look like skill."""
+    """Ties break by id hash, so that the order of rows cannot raise a measured accuracy."""
     return np.lexsort((id_hash, rank(score)))
 
 

@@ -1,4 +1,4 @@
-"""Nodes of other types as extra examples. How far the probes err depends little on a node's type."""
+"""Nodes of other types as extra training examples: the probes' error depends little on the type."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from musigain.ranking.task import Labelled
 from musigain.training.splits import TRAIN
 from musigain_labels.ranks import rank
 
-MOST_EXAMPLES = 4096  # they matter only where targets are few
+MOST_EXAMPLES = 4096  # extra examples help only where there are few targets
 LOWEST, HIGHEST = 0.6, 0.99  # percentiles among the targets
-WEIGHT, WEIGHT_ABOVE_HIGHEST = 0.6, 0.2  # against a target's
+WEIGHT, WEIGHT_ABOVE_HIGHEST = 0.6, 0.2  # relative to a target's weight
 GROUP = -1  # they make pairs with one another, but not with targets
 
 
 def with_other_types(train: Labelled, targets: Targets, scale: Scale, graph_nodes: int) -> Labelled:
-    """Add those whose labels are like the leading targets'. Only efficiency compares across types."""
+    """Add the nodes whose labels are near the top targets'. Only efficiency compares across types."""
     known = np.sort(targets.label[targets.of(TRAIN)])
     percentile = known.searchsorted(targets.other_label) / len(known)
     weight = top_weight(percentile) * np.where(percentile > HIGHEST, WEIGHT_ABOVE_HIGHEST, WEIGHT)

@@ -13,7 +13,7 @@ class Provenance:
     hide: tuple[str, ...]
     reading: dict[str, Any]  # the options of `read_graph` that its catalogue was read with
     labelling: dict[str, Any] | None  # the options of `label`; None for the user's own labels
-    accuracy: dict[str, float]  # top-5%, by type, over the training and validation nodes
+    accuracy: dict[str, float]  # top-5% accuracy by type, on the training and validation nodes
     census: Census
 
     @classmethod

@@ -33,7 +33,7 @@ class Targets:
     rank: Array  # within the group
     split: Array
     labelling: dict[str, Any] | None  # the options of `label`; None for the user's own labels
-    other_nodes: Array  # of other types, whose labels come with the targets' at no cost
+    other_nodes: Array  # labelled nodes that are not of the target types
     other_label: Array
 
     @property
@@ -89,7 +89,10 @@ def make_targets(graph: Graph, labels: Sheet, candidates: Array, settings: Setti
 
 
 def _labelling(labels: Sheet, graph: Graph) -> dict[str, Any] | None:
-    """Metadata outlives edits to a table, so efficiency must also still be the sum of its parts."""
+    """The options that `label` made this table with, or None if the labels are the user's own.
+
+    An edited table keeps its metadata, so efficiency labels must still equal `own` plus `others`.
+    """
     about = description(labels.table)
     if "metric" not in about or about.get("graph") != graph.fingerprint:
         return None

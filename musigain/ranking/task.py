@@ -48,7 +48,7 @@ class Ranking(Task[Network]):
 
     @property
     def labelled(self) -> Array:
-        """The targets whose labels are seen."""
+        """The training and validation targets."""
         nodes = np.concatenate([self.train.nodes, self.validation.nodes])
         return nodes[self.is_target[nodes]]
 
@@ -57,7 +57,7 @@ class Ranking(Task[Network]):
         return np.setdiff1d(np.flatnonzero(~self.is_target), self.train.nodes)
 
     def network(self, settings: NetworkSettings, sizes: Sizes) -> Network:
-        """Its corrections are in units of the prior's typical error on the labels that matter."""
+        """The network corrects the prior, in units of the prior's typical error near the top."""
         prior, truth = self.prior[self.train.nodes], self.train.truth
         error = float(np.average(np.abs(truth.value - prior), weights=truth.weight))
         return Network(settings, sizes, max(1e-3, error) if prior.any() else 1.0)
@@ -98,7 +98,7 @@ class Ranking(Task[Network]):
         team: Team,
         settings: TrainingSettings,
     ) -> Tensor:
-        """Scores are gathered first, so that the team's size changes nothing."""
+        """Scores are gathered first, so that the loss is the same on any number of workers."""
         type_loss = cross_entropy(network.classifier(h), truth.types, reduction="none")
         mine = torch.stack([scores, type_loss], 1)
         labelled = team.join(mine[: truth.labelled], len(truth.truth.rank))

@@ -116,7 +116,7 @@ def run_job(job: Job, overwrite: bool, progress: Progress) -> Run:
 
 
 def _continuing(job: Job, start: Model) -> Job:
-    """Old weights fit only the old network and features."""
+    """The job, with the network and features of the model that it starts from."""
     for name in ("network", "features"):
         if getattr(job, name) not in (getattr(Settings(), name), getattr(start.settings, name)):
             raise InputError(
@@ -147,7 +147,7 @@ def _score(
 def _accuracy(
     evaluator: Evaluator, prepared: Preparation, learned: dict[str, Array]
 ) -> dict[str, Any]:
-    """The model's beside what needs no training, by type and set of targets."""
+    """Accuracy by type and set of targets, of the model and of the rankers that need no training."""
     targets, accuracy = prepared.targets, dict[str, Any]()
     untrained = prepared.encoded.estimates | {"degree": prepared.graph.adjacency.degree}
     rankers = learned | {name: score[targets.nodes] for name, score in untrained.items()}

@@ -19,7 +19,7 @@ NIGHT_FILES = (*RANKING_FILES, "scores.csv", "changes.parquet", "summary.txt")
 NIGHT = re.compile(r"\d{4}-\d\d-\d\d(\.\d+)?")  # a day's second night ends in .2
 
 
-def _in_time(name: str) -> tuple[str, int]:
+def _day_and_turn(name: str) -> tuple[str, int]:
     day, _, turn = name.partition(".")
     return day, int(turn or 1)
 
@@ -50,17 +50,17 @@ class Store:
         )
 
     def published(self) -> Location:
-        """The night to read. A folder that is no store, such as a run, stands for itself."""
+        """The published night's folder. Any other folder, such as a run, is returned as it is."""
         complete_transaction(self.root)
         return self.root / latest["path"] if (latest := self.latest()) else self.root
 
     def _dated(self) -> list[str]:
         return sorted(
-            (f.name for f in self.root.children() if NIGHT.fullmatch(f.name)), key=_in_time
+            (f.name for f in self.root.children() if NIGHT.fullmatch(f.name)), key=_day_and_turn
         )
 
     def manifests(self) -> dict[str, dict[str, Any]]:
-        """Of the finished nights, oldest first. A dated folder that is anything else is left alone."""
+        """The finished nights' manifests, oldest first. Other dated folders are ignored."""
         found = {}
         for name in self._dated():
             with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
@@ -82,7 +82,7 @@ class Store:
         if NIGHT.fullmatch(left) and left != (self.latest() or {}).get("path"):
             self._delete(left)
         today = date.today().isoformat()
-        turns = [turn for day, turn in map(_in_time, self._dated()) if day == today]
+        turns = [turn for day, turn in map(_day_and_turn, self._dated()) if day == today]
         name = f"{today}.{max(turns) + 1}" if turns else today
         (self.work / "publishing").write(name.encode())
         return self.night(name)
@@ -93,7 +93,7 @@ class Store:
 
     def publish(self, name: str, **more: Any) -> None:
         manifest = self.night(name).manifest.read_json()
-        facts = {"format_version": FORMAT_VERSION, "path": name, "date": _in_time(name)[0]}
+        facts = {"format_version": FORMAT_VERSION, "path": name, "date": _day_and_turn(name)[0]}
         (self.root / "latest.json").write_json(facts | {"model": manifest["model"]} | more)
         if self._unfinished() == name:
             (self.work / "publishing").delete()
@@ -152,7 +152,7 @@ def rollback_job(root: Location, to: str | None) -> None:
         if to not in nights:
             raise unknown("night", to, nights[::-1])
         store.night(to).check()
-        # Tonight's retry must not bring back what was taken away on purpose.
+        # Their keys are recorded, so that a retry cannot publish a rolled-back night again.
         store.publish(
             to, rolled_back=[manifests[name]["key"] for name in nights[nights.index(to) + 1 :]]
         )

@@ -31,7 +31,7 @@ class RankingDataset:
 
     @classmethod
     def read(cls, job: Job, may_be_gone: Sequence[str] = ()) -> "RankingDataset":
-        """Whatever is wrong with the input shows here, before any work."""
+        """Read and check all inputs, so that a fault shows before any work."""
         job.refuse("Ranking", "task", "features_file", "pairs_file", "values")
         graph = stages.read(job, may_be_gone)
         job = replace(job, hide=stages.still_there(graph, job.hide, may_be_gone))
@@ -46,7 +46,7 @@ class RankingDataset:
         return cls(job, graph, nodes, given)
 
     def key(self, *more: object) -> str:
-        """All that decides the result. Where it ran, and on how many workers, does not."""
+        """A digest of all that decides the result, which the cluster and the workers do not."""
         job, given = self.job, None if self.given is None else self._targets(self.given)
         about = repr((job.part(Settings), as_tuple(job.target), as_tuple(job.hide), *more))
         return fingerprint(
@@ -60,7 +60,7 @@ class RankingDataset:
             labels = stages.compute_labels(self.graph, self.job, runtime, of_all_types=True)
             return labels, self._targets(Sheet.of(labels, "the labels"))
         targets = self._targets(self.given)
-        if targets.labelling:  # they are `musigain label`'s, of this very graph
+        if targets.labelling:  # `musigain label` wrote them, for this graph
             return self.given.table, targets
         columns = self.graph.identify(targets.nodes) | {
             "label": targets.label,

@@ -28,11 +28,11 @@ class Meter:
     def stage(self, name: str) -> Iterator[None]:
         started, samples, ended = time.perf_counter(), [], threading.Event()
 
-        def watch() -> None:
+        def sample() -> None:
             while not ended.wait(SECONDS_BETWEEN_SAMPLES):
                 samples.append(memory_in_use())
 
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=sample, daemon=True).start()
         try:
             yield
         finally:

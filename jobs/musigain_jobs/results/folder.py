@@ -1,4 +1,4 @@
-"""The rules for writing results: nothing is lost, and nothing half-written is read."""
+"""A folder of results, which is replaced only on request and never read half-written."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -61,7 +61,7 @@ class ResultFolder:
         return self.root / MANIFEST
 
     def holds(self, key: str, overwrite: bool) -> bool:
-        """Whether this very job is finished here. Anything else that is here needs `overwrite`."""
+        """Whether the job with this key has finished here. Other results raise, unless `overwrite`."""
         if (self.root / "latest.json").exists():
             raise InputError(f"{self.root} is a store of nights. Choose another --out.")
         complete_transaction(self.root)
