@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from musigain.config.spinning import shorten_spins
+
 if TYPE_CHECKING:
     from musigain.comparing.encoders import compare_encoders
     from musigain.comparing.rankers import compare
+    from musigain.config.hardware import using
     from musigain.errors import InputError
     from musigain.generation.catalogue import generate
     from musigain.graph import Graph
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from musigain.ranking.model import Model, load_model
     from musigain.readers.catalogue import read_graph
     from musigain.tasks.prediction import Prediction, predict
+
+shorten_spins()  # at import, because torch reads its variables when it is loaded
 
 __version__ = "0.2.0"
 
@@ -38,6 +43,7 @@ __all__ = [
     "read_graph",
     "take_snapshot",
     "train",
+    "using",
     "write_graphml",
 ]
 
@@ -60,6 +66,7 @@ _HOMES = {
     "read_graph": "readers.catalogue",
     "take_snapshot": "newcomers.snapshot",
     "train": "ranking.fitting",
+    "using": "config.hardware",
     "write_graphml": "output.export",
 }
 
@@ -67,4 +74,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from musigain.config.threads import respect_cpu_quota
+
+    respect_cpu_quota()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,1 +1,1 @@
-"""Everything that knows Ray. Import `cluster` first: it configures Ray before Ray is imported."""
+"""Everything that uses Ray. Import `cluster` first: it configures Ray before Ray is imported."""

@@ -1,13 +1,16 @@
 """A private Ray on this machine: it listens on loopback only and contacts nothing outside."""
 
-import os
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+
+import psutil
+
+from musigain.config.environment import environment
+from musigain_distributed.session import end_session, start_session
 
 # Ray reads some of these when it is imported.
 PRIVATE = {
@@ -21,25 +24,13 @@ PRIVATE = {
     "NCCL_SOCKET_IFNAME": "lo",
     # The driver only waits, so workers have no reason to give way to it.
     "RAY_worker_niceness": "0",
+    # If this process is killed outright, Ray's agents end at once instead of a minute later.
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
 }
 
 
 @contextmanager
-def environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
-def embedded_ray(cpus: int, **options: Any) -> Iterator[Path]:
+def embedded_ray(cpus: int) -> Iterator[Path]:
     """Start Ray, and stop all its processes on the way out. Yields a private folder."""
     with (
         tempfile.TemporaryDirectory(prefix="musigain-") as folder,
@@ -53,15 +44,29 @@ def embedded_ray(cpus: int, **options: Any) -> Iterator[Path]:
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         # Workers get the real home back, for the user's credentials and Numba's cache.
         runtime_env = {"env_vars": {"HOME": str(Path.home())}}
+        earlier, services = set(psutil.Process().children()), set[psutil.Process]()
         try:
-            with environment({"HOME": folder}):
-                ray.init(
-                    "local",
-                    num_cpus=cpus,
-                    include_dashboard=False,
-                    runtime_env=runtime_env,
-                    **options,
-                )
+            try:
+                with environment({"HOME": folder}):
+                    start_session(
+                        "local", num_cpus=cpus, include_dashboard=False, runtime_env=runtime_env
+                    )
+            finally:
+                services = set(psutil.Process().children()) - earlier
             yield Path(folder)
         finally:
-            ray.shutdown()
+            _stop(services)
+
+
+def _stop(services: set[psutil.Process]) -> None:
+    """Ray's own shutdown misses busy workers, and every process if it was still starting."""
+    processes = set(services)
+    for service in services:
+        with suppress(psutil.Error):
+            processes.update(service.children(recursive=True))
+    try:
+        end_session()
+    finally:
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()

@@ -6,15 +6,14 @@ import uuid
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from musigain.config.memory import check_memory, machine_memory
 from musigain.errors import InputError
 from musigain.storage.location import Location
-from musigain_distributed.resources import Wait
+from musigain_distributed.resources import Node, live_nodes, node_name, run_on_nodes
 
 PACKAGES = ("musigain_labels", "musigain", "musigain_distributed", "musigain_jobs")
 LIBRARIES = ("torch", "numba", "numpy", "scipy", "pyarrow")
@@ -27,7 +26,7 @@ class _Findings(NamedTuple):
 
 
 def package_folders() -> list[Path]:
-    """Beside one another when installed, and apart in a checkout."""
+    """Each package's folder. In a checkout they have no common parent."""
     return [Path(import_module(name).__path__[0]) for name in PACKAGES]
 
 
@@ -45,33 +44,24 @@ def versions() -> dict[str, str]:
 
 
 def check_nodes(work: Location, memory_needed: int) -> None:
-    """Nodes without CPUs, such as a head that is kept free, run none of our work."""
+    """Check every node that has CPUs. Others, such as a head that is kept free, run no tasks."""
     folder, token = work / f"check-{uuid.uuid4().hex}", uuid.uuid4().bytes
     (folder / "token").write(token)
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    task = ray.remote(num_cpus=0)(_examine)
-    handles = [
-        task.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
-        ).remote(folder, token, node["NodeID"])
-        for node in nodes
-    ]
+    nodes, ours = live_nodes("CPU"), versions()
     try:
-        wait, ours = Wait("the nodes to answer"), versions()
-        while handles and ray.wait(handles, num_returns=len(handles), timeout=1)[1]:
-            wait.goes_on()
-        for node, handle in zip(nodes, handles, strict=True):
-            _judge(node, handle, folder, work, ours, memory_needed)
+        answers = run_on_nodes(nodes, ray.remote(num_cpus=0)(_examine), folder, token)
+        for node, found in zip(nodes, answers, strict=True):
+            _check_node(node, found, folder, work, ours, memory_needed)
     finally:
         folder.delete()
 
 
-def _examine(folder: Location, token: bytes, name: str) -> _Findings:
+def _examine(folder: Location, token: bytes) -> _Findings:
     fault = None
     try:
         if (folder / "token").read() != token:
             fault = "it sees other content there"
-        (folder / name).write(token)
+        (folder / ray.get_runtime_context().get_node_id()).write(token)
     except FileNotFoundError:
         fault = "it does not see the files there"
     except OSError as error:
@@ -79,24 +69,17 @@ def _examine(folder: Location, token: bytes, name: str) -> _Findings:
     return _Findings(versions(), machine_memory(), fault)
 
 
-def _judge(
-    node: dict[str, Any],
-    handle: Any,
+def _check_node(
+    node: Node,
+    found: _Findings,
     folder: Location,
     work: Location,
     ours: dict[str, str],
     needed: int,
 ) -> None:
-    name = (
-        f"node {node['NodeID'][:8]} ({node['NodeManagerHostname']}, {node['NodeManagerAddress']})"
-    )
-    try:
-        found: _Findings = ray.get(handle)
-    except ray.exceptions.RayTaskError as error:
-        cause = str(error.cause).strip().splitlines()[-1]
-        raise InputError(f"The {name} cannot run MUSIGAIN: {cause}. Install it there.") from None
+    name = node_name(node)
     if found.storage_fault or not (folder / node["NodeID"]).exists():
-        fault = found.storage_fault or "what it writes stays with it"
+        fault = found.storage_fault or "this machine does not see what it writes there"
         raise InputError(
             f"The {name} cannot use {work.absolute}: {fault}. Put --out on a folder that all nodes "
             "mount at the same path, or on S3."

@@ -1,4 +1,4 @@
-"""Ray's Jobs API: ship our code and a job file, and follow what comes of it."""
+"""Ray's Jobs API: ship our code and a job file, and follow the job."""
 
 import asyncio
 import logging
@@ -13,8 +13,8 @@ from pathlib import Path
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
+from musigain.config.environment import environment
 from musigain.errors import InputError, JobError
-from musigain_distributed.embedded import environment
 from musigain_distributed.preflight import package_folders
 
 PREFIX = "musigain-"
@@ -25,9 +25,9 @@ class Jobs:
         self._client = client
 
     def submit(self, module: str, arguments: list[str], package: str, files: dict[str, str]) -> str:
-        """Run `module`, with these texts as the files of one more package.
+        """Run `module` on the cluster, with `files` shipped as a package of their own.
 
-        They are no working folder, which Ray deletes under the job when two nodes share a machine.
+        Ray's `working_dir` would not do: when two nodes share a machine, Ray deletes it mid-job.
         """
         with tempfile.TemporaryDirectory() as scratch:
             (folder := Path(scratch, package)).mkdir()

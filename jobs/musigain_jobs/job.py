@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import pydantic
 import yaml
 
+from musigain.config.hardware import Hardware
 from musigain.config.presets import TASK_ENCODER, merged, preset_changes, preset_settings
 from musigain.config.settings import Options, Settings, within
 from musigain.errors import InputError, unknown
@@ -21,13 +22,24 @@ Part = TypeVar("Part", Settings, ReadOptions)
 
 
 @dataclass(frozen=True)
-class Cluster(Options):
+class Cluster(Hardware):
+    """Where a job runs. With an `address`, `threads` are each worker's; otherwise all share them."""
+
     workers: int | None = within(None, 1)  # null runs the job in one process
     address: str | None = None
     cpus_per_worker: int | None = within(None, 1)
-    gpus: int | None = within(None, 0)  # by default one for each worker, as far as there are any
+    gpus: int | None = within(None, 0)  # by default, one a worker while there are enough
     partitions: int | None = within(None, 1, 1024)  # by default, a multiple of the workers
     check_memory: bool = True  # refuse a graph that will not fit
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.device == "cpu" and self.gpus) or (self.device == "cuda" and self.gpus == 0):
+            raise InputError(f"device is {self.device}, but gpus is {self.gpus}. Drop one of them.")
+
+    @property
+    def uses_ray(self) -> bool:
+        return self.workers is not None or self.address is not None
 
 
 @dataclass(frozen=True)

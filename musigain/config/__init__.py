@@ -1,1 +1,1 @@
-"""Settings, their presets, and the memory that they need."""
+"""Settings and their presets, and the memory, threads and device that a job uses."""

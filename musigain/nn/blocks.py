@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from musigain.config.hardware import chosen_device
 from musigain.kernels.spans import spans
 from musigain_labels.execution.jit import Array
 
@@ -91,11 +92,10 @@ def as_tensor(array: Array, device: torch.device) -> Tensor:
 
 
 def default_device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
+    """The current GPU, unless there is none or `musigain.using` has chosen the CPU."""
+    if chosen_device() == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 def entries_of(indptr: Array, rows: Array) -> tuple[Array, Array]:

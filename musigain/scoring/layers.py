@@ -1,20 +1,26 @@
-"""Run the network over shards, which swap the embeddings of their borders after every layer."""
+"""Run the network over shards, which exchange their border nodes' embeddings after every layer."""
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from musigain.config.spinning import short_spins
 from musigain.nn.blocks import Block, NodeInputs, as_tensor, default_device
 from musigain.nn.encoder import Encoder, State
+from musigain.nn.skipping import Moving
 from musigain.nn.top_m import check_search, top_m
 from musigain.partition.shards import PartitionedGraph, Shard, build_shard
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.runtime import Progress, Workers
 
 Observer = Callable[[Encoder, int, State], Any]
+
+# Where a part's state rests between tasks, since the next task may run on another GPU.
+CPU = torch.device("cpu")
 
 
 class LayerHook(NamedTuple):
@@ -24,6 +30,7 @@ class LayerHook(NamedTuple):
     collect: Callable[[int, list[Any]], None] = lambda done, seen: None  # gets what all parts saw
 
 
+@short_spins()
 def score_nodes(
     network: Encoder,
     partitioned: PartitionedGraph,
@@ -32,17 +39,14 @@ def score_nodes(
     workers: Workers,
     progress: Progress,
 ) -> Array:
-    """What the network makes of every target, in node order."""
-    parts, layers, has_top_m = (
-        range(partitioned.parts),
-        len(network.layers),
-        network.settings.top_m > 0,
-    )
+    """The network's output for every target, in node order."""
+    parts, layers = range(partitioned.parts), len(network.layers)
+    has_top_m = network.settings.top_m > 0
     check_search(partitioned.inputs, network.settings)
     if has_top_m:
         # Single precision's rounding depends on the batch, and would reorder some node's Top-m.
         network = copy.deepcopy(network).double()
-    shared, tools = workers.put(partitioned), (workers.put(network), hook.observe)
+    shared, tools = workers.put(partitioned), (workers.put(network.cpu()), hook.observe)
     built = [workers.submit(build_shard, shared, p, has_top_m, results=2) for p in parts]
     shards = [shard for shard, _ in built]
     # For each part: its state (at the end, its scores), what it saw, and what it sends to each part.
@@ -82,7 +86,7 @@ def _embed(
 ) -> tuple[Any, ...]:
     device = default_device()
     state = network.to(device).embed(inputs.to(device), shard.targets, batch_size)
-    return state, _seen(network, observe, 0, state), *_borders(shard, state)
+    return _moved(state, CPU), _seen(network, observe, 0, state), *_borders(shard, state)
 
 
 @torch.no_grad()
@@ -95,7 +99,8 @@ def _advance(
     state: State,
     *halo: Array,
 ) -> tuple[Any, ...]:
-    device, is_last = state.h.device, layer + 1 == len(network.layers)
+    device, is_last = default_device(), layer + 1 == len(network.layers)
+    state = _moved(state, device)
     received = [as_tensor(rows, device) for rows in halo if len(rows)]
     sources = torch.cat([state.h, *received]) if received else state.h
     block = Block.of(shard.messages, device, None if similar is None else shard.own(similar))
@@ -104,11 +109,23 @@ def _advance(
     seen = _seen(network, observe, layer + 1, state)
     if is_last:
         return network.score(state, network.slots).cpu().numpy(), seen
-    return state, seen, *_borders(shard, state)
+    return _moved(state, CPU), seen, *_borders(shard, state)
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    """A state, or a member of one, with all its tensors on `device`."""
+    if isinstance(value, torch.Tensor):
+        return value.to(device)
+    if isinstance(value, tuple):
+        members = [_moved(member, device) for member in value]
+        return NodeInputs(*members) if isinstance(value, NodeInputs) else tuple(members)
+    if isinstance(value, State | Moving):
+        return replace(value, **{name: _moved(v, device) for name, v in vars(value).items()})
+    return value
 
 
 def _seen(network: Encoder, observe: Observer, done: int, state: State) -> tuple[Any, Array | None]:
-    """For the hook, and for the next layer's Top-m search."""
+    """What the hook observes, and the keys for the next layer's Top-m search."""
     similar = network.similar(done)
     keys = None if similar is None else similar.keys(state.h).cpu().numpy()
     return observe(network, done, state), keys

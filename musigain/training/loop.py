@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from musigain.config.settings import TrainingSettings
+from musigain.config.spinning import short_spins
 from musigain.nn.blocks import default_device
 from musigain.nn.encoder import Encoder
 from musigain.nn.top_m import check_search
@@ -29,6 +30,7 @@ WARM_UP = 0.05  # the share of steps over which the cosine schedule rises
 Fit = Callable[[Problem, str, Journal | None, Progress], History]
 
 
+@short_spins()
 def fit(
     problem: Problem,
     key: str,

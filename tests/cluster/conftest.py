@@ -10,7 +10,7 @@ import psutil
 import pytest
 import ray.cluster_utils
 
-from musigain_distributed.embedded import environment
+from musigain.config.environment import environment
 
 NODE = {"object_store_memory": 200 << 20, "node_ip_address": "127.0.0.1"}
 QUICK_TO_MISS_A_NODE = {"health_check_period_ms": 1000, "health_check_failure_threshold": 3}

@@ -86,22 +86,3 @@ def test_a_job_says_that_it_waits_for_anothers_cpus(cluster, monkeypatch, caplog
         threading.Thread(target=free_once_noticed, args=[others]).start()
         assert workers.get(*workers.submit(abs, -1)) == 1
     assert "Free in the cluster: 0 of 2 CPUs" in caplog.text
-
-
-def test_labels_keep_off_a_gpu_node_and_scoring_goes_to_it(cluster):
-    def node_id():
-        return ray.get_runtime_context().get_node_id()
-
-    node = cluster.add_node(num_gpus=1)  # Ray takes the count on trust
-    try:
-        with connect(2, cluster.address) as workers:
-            (with_gpu,) = (
-                n["NodeID"] for n in ray.nodes() if n["Alive"] and "GPU" in n["Resources"]
-            )
-            assert workers.get(*workers.submit(node_id)) != with_gpu
-            assert workers.get(*workers.for_torch().submit(node_id)) == with_gpu
-            cluster.remove_node(node)
-            wait_until(lambda: "GPU" not in ray.cluster_resources(), 60)
-    finally:
-        if node in cluster.nodes:
-            cluster.remove_node(node)

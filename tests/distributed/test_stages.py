@@ -1,11 +1,14 @@
 """The stages on one shared embedded Ray, against the same stages in this process."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import musigain
 from musigain_distributed.cluster import connect
 from musigain_labels import Runtime, Threads
+from musigain_labels.execution.runtime import usable_cores
 from tests.samples import in_id_order
 
 
@@ -46,3 +49,17 @@ def test_top_m_lists_reach_across_shards(graph, labels, on_ray):
     sharded, alone = model.score(graph, runtime=on_ray), model.score(graph)
     assert len(set(alone["score"].to_pylist())) > 100
     np.testing.assert_allclose(in_id_order(sharded, "score"), in_id_order(alone, "score"), 1e-9)
+
+
+def test_a_reused_worker_has_the_threads_and_the_device_of_its_task(on_ray):
+    def threads_and_device():
+        import torch
+
+        from musigain.config.hardware import chosen_device
+
+        return torch.get_num_threads(), chosen_device()
+
+    for cpus in (1, 2, 1):
+        workers = replace(on_ray.workers, cpus_each=cpus).for_torch()
+        seen = workers.get(*workers.submit(threads_and_device))
+        assert seen == (min(cpus, usable_cores()), "cpu")

@@ -13,13 +13,14 @@ from ray.train.v2.api.exceptions import TrainingFailedError
 from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from musigain.errors import JobError
+from musigain.config.environment import environment
+from musigain.config.hardware import Device, using
+from musigain.errors import InputError, JobError
 from musigain.storage.location import Location
 from musigain.training.checkpoint import History
 from musigain.training.loop import Fit
 from musigain.training.problem import Problem
 from musigain.training.team import Team
-from musigain_distributed.embedded import environment
 from musigain_distributed.resources import Wait
 from musigain_distributed.training.trainer import CONTROLLER_ENVIRONMENT, Trainer
 from musigain_distributed.workers import RayWorkers
@@ -28,7 +29,7 @@ from musigain_labels.execution.runtime import Journal, Progress
 log = logging.getLogger(__name__)
 
 MOST_RESTARTS = 3
-SECONDS_BETWEEN_NEWS = 0.25
+SECONDS_BETWEEN_REPORTS = 0.25
 
 
 def fit_on_ray(
@@ -41,10 +42,12 @@ def fit_on_ray(
     progress: Progress,
 ) -> History:
     """As `fit`, on the cluster. Workers that are restarted resume from the journal."""
-    # Beside the driver, so that it outlives any other node.
+    # The queue is on the driver's node, so that it survives the loss of any other.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
-    work = partial(_work, fit, [workers.put(problem)], key, journal, news)
+    reports = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    work = partial(
+        _work, workers.cpus_each, workers.device, fit, [workers.put(problem)], key, journal, reports
+    )
     needs = f"{workers.trainers * workers.cpus_each} CPUs"
     needs += f" and {workers.gpus} GPUs" if workers.gpus else ""
 
@@ -52,10 +55,10 @@ def fit_on_ray(
         progress("Starting the training workers", 0, 1)
         with environment(CONTROLLER_ENVIRONMENT):
             ended = _start(Trainer(work, workers, scratch))
-            return _follow(news, ended, progress, f"the training workers, which need {needs}")
+            return _follow(reports, ended, progress, f"the training workers, which need {needs}")
 
     history = _with_restarts(attempt)
-    news.shutdown()
+    reports.shutdown()
     scratch.delete()
     return history
 
@@ -89,15 +92,15 @@ def _start(trainer: Trainer) -> Future[None]:
     return ended
 
 
-def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) -> History:
+def _follow(reports: Queue, ended: Future[None], progress: Progress, awaited: str) -> History:
     wait = Wait(awaited)
     while True:
         try:
-            item = news.get(timeout=0.2)
+            item = reports.get(timeout=0.2)
         except Empty:
             if ended.done():
                 ended.result()  # raises what stopped the run
-            wait.goes_on()
+            wait.log_if_due()
             continue
         if isinstance(item, Exception):
             raise item
@@ -108,27 +111,33 @@ def _follow(news: Queue, ended: Future[None], progress: Progress, awaited: str) 
         wait = Wait(awaited)
 
 
-def _work(fit: Fit, shared: list[Any], key: str, journal: Journal | None, news: Queue) -> None:
+def _work(
+    cpus: int,
+    device: Device,
+    fit: Fit,
+    shared: list[Any],
+    key: str,
+    journal: Journal | None,
+    reports: Queue,
+) -> None:
     is_first = Team.current().rank == 0
 
-    def tell(item: object) -> None:
+    def report(item: object) -> None:
         if is_first:
-            news.put(item)
+            reports.put(item)
 
     due = 0.0
 
     def progress(task: str, done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due or done == total:  # each call holds up every worker
-            due = time.monotonic() + SECONDS_BETWEEN_NEWS
-            tell((task, done, total))
+            due = time.monotonic() + SECONDS_BETWEEN_REPORTS
+            report((task, done, total))
 
-    tell(("Starting the training workers", 1, 1))
+    report(("Starting the training workers", 1, 1))
     try:
-        tell(fit(ray.get(shared[0]), key, journal, progress))
-    except (
-        FloatingPointError,
-        OSError,
-        MemoryError,
-    ) as error:  # a restart would only meet these again
-        news.put(error)
+        with using(threads=cpus, device=device):
+            report(fit(ray.get(shared[0]), key, journal, progress))
+    except (FloatingPointError, InputError, JobError, OSError, MemoryError) as error:
+        # A restart would fail in the same way, so the driver raises these at once.
+        reports.put(error)

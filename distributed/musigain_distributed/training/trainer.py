@@ -1,29 +1,29 @@
-"""A Ray Train run that holds on to nothing once its driver has ended.
+"""A Ray Train run that keeps no CPU or GPU reserved once its driver has ended.
 
-Ray frees a job's CPUs and GPUs once, at the moment that its driver ends. Ray Train's controller
-runs a little longer and sees its workers die, and what it reserved for new ones would never be
-freed. So restarts are the driver's, except after a node's planned shutdown.
+Ray frees a job's resources only once, when its driver ends. Ray Train's controller runs a little
+longer. If it restarted the dying workers, their new reservation would never be freed. So the
+driver does the restarts, and the controller does them only after a node's planned shutdown.
 """
 
 import uuid
 from collections.abc import Callable
 from typing import Any
 
-from ray.train.torch import TorchConfig
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.torch.torch_trainer import TorchTrainer
 
+from musigain.config.spinning import SHORT_SPINS
 from musigain.storage.location import Location
-from musigain_distributed.training.rendezvous import FileRendezvous
+from musigain_distributed.training.rendezvous import ClusterRendezvous, FileRendezvous
 from musigain_distributed.workers import RayWorkers
 
 CONTROLLER_ENVIRONMENT = {
     # The controller notices that training is over only when it next checks on the workers.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    # Waiting for another job's CPUs, or for a new node, is no failure.
+    # Waiting for another job's CPUs, or for a new node, is not a failure.
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(365 * 24 * 3600),
-    # One process less to start. Every epoch is saved, so a warning would change nothing.
+    # Saves starting a process. Every epoch is saved, so notice of a preemption would not help.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
 
@@ -31,11 +31,13 @@ CONTROLLER_ENVIRONMENT = {
 class Trainer(TorchTrainer):
     def __init__(self, work: Callable[[], None], workers: RayWorkers, scratch: Location) -> None:
         backend, folder = "nccl" if workers.gpus else "gloo", workers.private_folder
+        # Ray Train makes the first visible GPU current, even in a worker that was given none.
+        variables = SHORT_SPINS | ({} if workers.gpus else {"CUDA_VISIBLE_DEVICES": ""})
         super().__init__(
             work,
             torch_config=FileRendezvous(backend, folder=str(folder))
             if folder
-            else TorchConfig(backend),
+            else ClusterRendezvous(backend),
             scaling_config=ScalingConfig(
                 num_workers=workers.trainers,
                 use_gpu=bool(workers.gpus),
@@ -46,11 +48,12 @@ class Trainer(TorchTrainer):
                 storage_path=scratch.path,
                 storage_filesystem=scratch.filesystem,
                 failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
+                worker_runtime_env={"env_vars": variables},
             ),
         )
 
     def _create_default_callbacks(self) -> list[Any]:
-        # The cleaner outlives every job that is stopped, at 200 MB of the head's memory each. It is
-        # for drivers that go on without their controller, and ours end with it.
+        # The cleaner outlives a stopped job, and keeps 200 MB of the head's memory. It is needed
+        # only by a driver that goes on after its controller has died, which ours does not.
         callbacks = super()._create_default_callbacks()
         return [one for one in callbacks if not isinstance(one, PlacementGroupCleanerCallback)]

@@ -1,7 +1,9 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import json
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +11,7 @@ from musigain import __version__
 from musigain.errors import InputError
 from musigain_jobs.cli import remote
 from musigain_jobs.cli.flags import (
+    HARDWARE,
     RANKING,
     READING,
     TASK,
@@ -21,6 +24,9 @@ from musigain_jobs.cli.flags import (
 )
 from musigain_jobs.cli.session import command
 
+if TYPE_CHECKING:
+    from musigain_jobs.job import Job
+
 app = typer.Typer(
     help="Find the nodes that hold a music knowledge graph together.",
     no_args_is_help=True,
@@ -31,6 +37,19 @@ app = typer.Typer(
 
 
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder that `rescore` fills.")]
+
+
+@contextmanager
+def _job_on_its_hardware(context: typer.Context) -> Iterator["Job"]:
+    """Yields the command's job, with this process held to its threads and its device."""
+    from musigain.config.hardware import using
+
+    job = job_of(context)
+    cluster = job.cluster
+    # On Ray the networks run in the workers, whose GPUs are checked when the job connects.
+    device = "cpu" if cluster.uses_ray or cluster.gpus == 0 else cluster.device
+    with using(threads=cluster.threads, device=device):
+        yield job
 
 
 @app.command()
@@ -61,12 +80,13 @@ def label(
     out: Annotated[str | None, option("The Parquet file to write.", "FILE")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure how much removing each node hurts the graph. Where this is affordable, it is best."""
+    """Measure how much removing each node hurts the graph. Prefer this to a model if time allows."""
     with command() as progress:
         from musigain_jobs.cli import summaries
         from musigain_jobs.commands.label import label_job
 
-        labels = label_job(job_of(context), overwrite, progress)
+        with _job_on_its_hardware(context) as job:
+            labels = label_job(job, overwrite, progress)
     summaries.show_top(labels, ["label", "stderr", "degree", "cut_off"])
 
 
@@ -82,7 +102,8 @@ def run(
         from musigain_jobs.cli import summaries
         from musigain_jobs.commands.run import run_job
 
-        result = run_job(job_of(context), overwrite, progress)
+        with _job_on_its_hardware(context) as job:
+            result = run_job(job, overwrite, progress)
     summaries.show_top(result.scores, ["estimate", "label_rank", "degree", "cut_off"])
     summaries.show_accuracy(result.metrics)
 
@@ -97,12 +118,12 @@ def rescore(
     ] = False,
 ) -> None:
     """Rank tonight's catalogue, and publish what moved. It trains nothing."""
-    with command() as progress:
+    with command() as progress, ExitStack() as stack:
         from musigain_jobs.cli.terminal import show
         from musigain_jobs.commands.rescore import note_bad_job, rescore_job
 
         try:
-            job = job_of(context)
+            job = stack.enter_context(_job_on_its_hardware(context))
         except InputError as error:
             note_bad_job(error, out, context.params["config"])
             raise
@@ -139,21 +160,25 @@ def prune(
 
 
 @app.command()
+@takes(*HARDWARE)
 def explain(
+    context: typer.Context,
     results: Annotated[
         str, typer.Argument(metavar="RUN", help="A run, a store, or one of its nights.")
     ],
     node: Annotated[str, typer.Argument(metavar="NODE", help="An id or a name.")],
     as_json: Json = False,
 ) -> None:
-    """Show why a node ranks where it does. It is removed, and the model is looked into."""
+    """Show why a node ranks where it does: what its removal costs, and what the model attends to."""
     with command() as progress:
+        from musigain.config.hardware import using
         from musigain.storage.location import Location
         from musigain_jobs.cli.terminal import show
         from musigain_jobs.commands.explain import explain_job
         from musigain_jobs.report.prose import explanation
 
-        facts = explain_job(Location.of(results), node, progress)
+        with using(threads=context.params["threads"], device=context.params["device"]):
+            facts = explain_job(Location.of(results), node, progress)
     show(json.dumps(facts, indent=2) if as_json else explanation(facts))
 
 
@@ -169,7 +194,8 @@ def compare(
         from musigain_jobs.cli import summaries
         from musigain_jobs.commands.compare import compare_job
 
-        results = compare_job(job_of(context), overwrite, progress)
+        with _job_on_its_hardware(context) as job:
+            results = compare_job(job, overwrite, progress)
     summaries.show_comparison(results)
 
 
@@ -186,7 +212,8 @@ def predict(
         from musigain_jobs.commands.predict import predict_job
         from musigain_jobs.report.prose import measures_table
 
-        metrics = predict_job(job_of(context), overwrite, progress)
+        with _job_on_its_hardware(context) as job:
+            metrics = predict_job(job, overwrite, progress)
     summaries.show_table(*measures_table(metrics))
 
 
@@ -200,7 +227,7 @@ def export(
     out: Annotated[str, option("The .graphml file to write.", "FILE")],
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a ranked graph as GraphML, for Gephi. A run knows its catalogue."""
+    """Write a ranked graph as GraphML, for Gephi. A run already includes its catalogue."""
     with command():
         from musigain.storage.location import Location
         from musigain_jobs.commands.export import export_job
@@ -216,7 +243,7 @@ def generate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds every random choice.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Make up a catalogue. It has the counts of one of the paper's four graphs."""
+    """Generate a synthetic catalogue, of the size of one of the paper's four graphs."""
     with command():
         from musigain.storage.location import Location
         from musigain_jobs.commands.generate import generate_job

@@ -68,12 +68,15 @@ FLAGS: dict[str, Any] = {
     ),
     "workers": _flag(int, "Run on Ray with this many workers.", "N"),
     "address": _flag(str, "The Ray cluster. Without one, Ray starts privately here.", "HOST:PORT"),
+    "threads": _flag(int, "Use at most this many cores. On a cluster, for each worker.", "N"),
+    "device": _flag(str, "Where networks run.  [default: auto]", "auto|cpu|cuda"),
     "seed": _flag(int, "Seeds every random choice.  [default: 0]", "N"),
     "config": _flag(str, "A job file. Flags override it.", "FILE"),
     "assignments": _flag(list[str], "Change any option of the job file.", "KEY=VALUE", "--set"),
 }
 READING = ("catalogue", "node", "link", "exclude", "config", "assignments")
-WORKING = (*READING, "target", "workers", "address", "seed")
+HARDWARE = ("threads", "device")
+WORKING = (*READING, "target", "workers", "address", *HARDWARE, "seed")
 RANKING = (*WORKING, "metric", "sources", "hide")
 TASK = ("task", "labels", "features", "value")
 
@@ -112,6 +115,8 @@ _OPTIONS = {
     "sources": "labels.sources",
     "workers": "cluster.workers",
     "address": "cluster.address",
+    "threads": "cluster.threads",
+    "device": "cluster.device",
     "against": "compare.against",
     "seeds": "compare.seeds",
     "each": "nightly.each",

@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 
 import pyarrow as pa
@@ -74,14 +74,20 @@ def start(
     """The job's workers, once it is known that they can do the job in `memory` bytes."""
     memory *= cluster.check_memory
     check_memory(memory, machine_memory(), "this machine")
-    if cluster.workers is None and cluster.address is None:
-        yield Runtime(Threads(), progress, journal)
+    if not cluster.uses_ray:
+        with closing(Threads()) as threads:
+            yield Runtime(threads, progress, journal)
         return
     from musigain_distributed.cluster import connect
 
     log.info("Connecting to Ray ...")
     with connect(
-        cluster.workers or 1, cluster.address, cluster.cpus_per_worker, cluster.gpus
+        cluster.workers or 1,
+        cluster.address,
+        cluster.cpus_per_worker,
+        cluster.gpus,
+        threads=cluster.threads,
+        device=cluster.device,
     ) as workers:
         if workers.private_folder is None:
             from musigain_distributed.preflight import check_nodes

@@ -1,8 +1,7 @@
-"""Where work runs, who hears of its progress, and where it is kept. None of it changes a result."""
+"""Workers, progress reports and the journal of unfinished work. None of them changes a result."""
 
 import itertools
 import logging
-import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +9,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+import joblib
+
 from musigain_labels.execution.jit import Array
 
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Handle = Any
-Progress = Callable[[str, int, int], None]  # task, units done, units in all
+Progress = Callable[[str, int, int], None]  # task, units done, total units
 
 
 class Workers(ABC):
@@ -30,7 +31,7 @@ class Workers(ABC):
 
     @abstractmethod
     def for_torch(self) -> "Workers":
-        """The same workers, arranged for tasks that use several threads or a GPU each."""
+        """The same workers, for torch tasks, each of which uses several threads or a GPU."""
 
     @abstractmethod
     def put(self, value: object) -> Handle:
@@ -43,6 +44,9 @@ class Workers(ABC):
     @abstractmethod
     def get(self, handle: Handle) -> Any: ...
 
+    def cancel(self, handle: Handle) -> None:  # noqa: B027
+        """Drop a task if it has not started. Workers that cannot do so let it run."""
+
     def map(
         self, function: Callable[..., Result], shared: Handle, blocks: Iterable[Any]
     ) -> Iterator[Result]:
@@ -54,12 +58,16 @@ class Workers(ABC):
     ) -> Iterator[Result]:
         """Yield the results in order, with only a few waiting at a time."""
         running: deque[Handle] = deque()
-        for args in calls:
-            running.extend(self.submit(function, *args))
-            if len(running) > 2 * self.cpus:
+        try:
+            for args in calls:
+                running.extend(self.submit(function, *args))
+                if len(running) > 2 * self.cpus:
+                    yield self.get(running.popleft())
+            while running:
                 yield self.get(running.popleft())
-        while running:
-            yield self.get(running.popleft())
+        finally:
+            for handle in running:  # left only after an interrupt or an error
+                self.cancel(handle)
 
 
 class Inline(Workers):
@@ -86,8 +94,8 @@ class Inline(Workers):
 
 
 def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    """The cores that this process may use, given its affinity and its container's CPU quota."""
+    return joblib.cpu_count()
 
 
 @dataclass(frozen=True)
@@ -119,6 +127,13 @@ class Threads(Workers):
             return handle
         value = handle.future.result()
         return value if handle.index is None else value[handle.index]
+
+    def cancel(self, handle: Handle) -> None:
+        handle.future.cancel()
+
+    def close(self) -> None:
+        """Drop the queued tasks, without waiting for those that are running."""
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Journal(Protocol):

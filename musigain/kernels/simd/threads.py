@@ -1,13 +1,18 @@
 """Run a kernel on as many threads as torch is allowed."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
+from threading import Lock
 from typing import Any
 
 import numba
 import torch
 
 from musigain_labels.execution.jit import cached
+
+# Without OpenMP or TBB, as on macOS, Numba aborts the process if two threads run kernels at once.
+_WORKQUEUE = Lock()
 
 
 def threaded(function: Callable[..., None]) -> Callable[..., None]:
@@ -18,7 +23,8 @@ def threaded(function: Callable[..., None]) -> Callable[..., None]:
     def run(*args: Any) -> None:
         threads = torch.get_num_threads()
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        compiled(*args)
+        with _WORKQUEUE if numba.threading_layer() == "workqueue" else nullcontext():
+            compiled(*args)
         if torch.get_num_threads() != threads:  # Numba's start-up resets the OpenMP pool they share
             torch.set_num_threads(threads)
 
