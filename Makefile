@@ -7,11 +7,12 @@ INSTALLED := $(VENV)/installed
 CONDA ?= .conda
 SOURCE := PYTHONPATH=.:labels
 
-.PHONY: install demo test lint format test-extensions test-triton check-wheel check-git gpu
+.PHONY: install demo test lint format test-extensions test-triton check-pins check-wheel check-git gpu
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name it, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
@@ -42,7 +43,10 @@ test-extensions: $(CONDA)
 $(CONDA):
 	micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge \
 		python=3.11 'pyg-lib=0.4.0=cpu*' 'pytorch=2.7.1=cpu*' pytorch_geometric pytorch_sparse \
-		numba pyarrow pytest safetensors scipy
+		filelock 'numba>=0.62,<0.69' pyarrow pytest safetensors scipy
+
+check-pins: install
+	UV=$(BIN)/uv .ci/check-pins
 
 check-wheel check-git:
 	PYTHON=$(PYTHON) .ci/check-install $(@:check-%=%)

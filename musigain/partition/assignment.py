@@ -4,7 +4,7 @@ import numpy as np
 
 from musigain.config.settings import NetworkSettings
 from musigain.graph import Graph
-from musigain.partition import metis
+from musigain.partition import metis, propagation
 from musigain_labels import Runtime, Workers
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.tally import fingerprint
@@ -25,10 +25,12 @@ def partition(graph: Graph, parts: int, runtime: Runtime) -> Array:
     """Each node's part. A part may be empty."""
     if parts == 1 or parts >= len(graph) or len(graph.adjacency.indices) > METIS_UP_TO:
         return (graph.id_hash % np.uint64(parts)).astype(np.int32)
+    method = metis if metis.is_installed() else propagation
 
     def cut() -> dict[str, Array]:
         workers = runtime.workers
         csr = map(workers.put, graph.adjacency)
-        return {"part": workers.get(*workers.submit(metis.cut, *csr, parts))}
+        return {"part": workers.get(*workers.submit(method.cut, *csr, parts))}
 
-    return runtime.once("Partitioning", fingerprint("parts", graph.fingerprint, parts), cut)["part"]
+    key = fingerprint("parts", method.__name__, graph.fingerprint, parts)
+    return runtime.once("Partitioning", key, cut)["part"]
