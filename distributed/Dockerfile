@@ -3,8 +3,14 @@
 # Untried: it has never been built.
 FROM python:3.11-slim
 
-# KubeRay probes a pod's health with wget.
-RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+# Triton needs a C compiler. `ray up` copies files with rsync, and its head reaches the other nodes by
+# ssh. KubeRay probes a pod's health with wget.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends gcc libc6-dev openssh-client rsync wget \
+    && rm -rf /var/lib/apt/lists/*
+
+# Without these, NVIDIA's container runtime shows no GPU and mounts no driver.
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 # Torch's build on PyPI brings CUDA and Triton, and also runs where there is no GPU.
 WORKDIR /src

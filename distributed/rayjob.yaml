@@ -1,6 +1,7 @@
-# One run on a cluster of its own, under KubeRay:  kubectl apply -f distributed/rayjob.yaml
-# Its command is checked, but it has never been applied. Fill in what is in capitals, and first make
-# the secret `musigain` with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and RAY_AUTH_TOKEN.
+# One run on a cluster of its own, under KubeRay 1.5.1 or later:
+#   kubectl apply -f distributed/rayjob.yaml
+# Its command and its pods are checked, but it has never been applied. Fill in what is in capitals, and
+# first create the secret `musigain` with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata: {name: musigain-run}
@@ -16,13 +17,14 @@ spec:
       containers:
         - &container
           name: ray
-          image: REGISTRY/musigain:0.1.0
+          image: REGISTRY/musigain:0.2.0
           envFrom: [{secretRef: {name: musigain}}]
           env:
-            - {name: RAY_AUTH_MODE, value: token}
-            - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+            - &no-usage-stats {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: void} # or the image would see all of a node's GPUs
   rayClusterSpec:
     rayVersion: 2.61.0
+    authOptions: {mode: token} # KubeRay makes the token, and gives it to every pod
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:
@@ -50,4 +52,5 @@ spec:
           spec:
             containers:
               - <<: *container
+                env: [*no-usage-stats]
                 resources: {limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}}

@@ -1,5 +1,5 @@
 # Nightly rescoring on Kubernetes:  kubectl apply -f jobs/cronjob.yaml
-# Its command is checked, but it has never been applied. Fill in what is in capitals, and first make
+# It passes Kubernetes' schema, but has never been applied. Fill in what is in capitals, and first create
 # the secret `musigain` with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 apiVersion: batch/v1
 kind: CronJob
@@ -19,8 +19,9 @@ spec:
           restartPolicy: Never
           containers:
             - name: musigain
-              image: REGISTRY/musigain:0.1.0 # from distributed/Dockerfile
+              image: REGISTRY/musigain:0.2.0 # from distributed/Dockerfile
               command: [musigain, rescore, "s3://BUCKET/export.csv", --model, "s3://BUCKET/runs/first",
                         --out, "s3://BUCKET/store", --keep, "30"]
               envFrom: [{secretRef: {name: musigain}}]
+              env: [{name: NVIDIA_VISIBLE_DEVICES, value: void}] # or the image would see a node's GPUs
               resources: {limits: {cpu: "2", memory: 4Gi}}
