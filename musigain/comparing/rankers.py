@@ -15,7 +15,7 @@ from musigain.comparing.trials import Call, TrialResult, Trials
 from musigain.config.presets import preset_settings
 from musigain.config.settings import Settings
 from musigain.errors import InputError
-from musigain.features.structure import pagerank
+from musigain.features.measures import pagerank
 from musigain.graph import Graph, Names
 from musigain.labelling.labels import ranked_nodes
 from musigain.ranking.evaluator import Evaluator

@@ -13,7 +13,7 @@ from musigain.features.survey import Survey
 from musigain.graph import Graph, Types
 from musigain_labels.execution.jit import Array
 
-NAME_WEIGHT = 0.1  # at full weight, the network learns its training nodes by name
+NAME_WEIGHT = 0.1  # at full weight, the network memorises its training nodes by name
 
 
 class Features(NamedTuple):
@@ -34,7 +34,7 @@ class Features(NamedTuple):
 def unscaled(
     graph: Graph, survey: Survey, settings: FeatureSettings, edge_types: Types, columns: list[str]
 ) -> Iterator[Features]:
-    """A few at a time, so that only their compact form is ever held together."""
+    """Yields a few features at a time, so that the whole matrix is only ever held in float16."""
     measures, landmarks = survey.measures, survey.landmarks
     if "paper" in settings.groups:
         names = trigrams(graph.nodes["name"], settings.name_buckets)

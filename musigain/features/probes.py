@@ -1,10 +1,10 @@
-"""What a few searches say about each node's loss."""
+"""Features from the probes: a few searches, each of which estimates every node's efficiency loss."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from musigain.features.structure import ByNode, around, total_around
+from musigain.features.structure import ByNode, neighbour_mean_max, neighbour_sum
 from musigain_labels import Adjacency, Probes
 from musigain_labels.execution.jit import Array
 from musigain_labels.metrics.efficiency.probes import FAR
@@ -12,16 +12,16 @@ from musigain_labels.metrics.efficiency.probes import FAR
 LEAST_SPREAD = 0.01
 TRIMMED = 0.1  # from each end
 CHUNK = 1 << 15  # nodes
-NEAR = 3  # that a probe lies nearer than this is luck, and says little of the nodes it stands for
+NEAR = 3  # shorter distances to a probe count as this, since they are an accident of sampling
 RIDGE, WEAK_RIDGE = 0.3, 0.03
 ESTIMATES = ("calibrated mean", "mean", "median", "trimmed mean")
 
 
 class Landmarks(NamedTuple):
-    """What is known of the probes themselves."""
+    """A probe's landmark is its first source. This describes the probes, not the nodes."""
 
     profile: Array  # as in `Probes`
-    weights: Array  # [2, probes]: calibrated firmly, and loosely
+    weights: Array  # [2, probes]: calibrated with RIDGE, and with WEAK_RIDGE
     is_trained_on: Array  # whether each is still the node that the model learned from
     nodes: int  # in the graph
 
@@ -40,16 +40,16 @@ def label_log_loss(label: Array, nodes: int) -> Array:
 
 
 def nearness(distance: Array, profile: Array) -> Array:
-    """[nodes, probes]: 1/d from what each landmark stands for, with d at least NEAR."""
+    """[nodes, probes]: 1/d to the nodes that each landmark stands for, with d at least NEAR."""
     depth = profile @ np.arange(profile.shape[1]) / profile.sum(axis=1)
     steps = distance + depth.astype(np.float32)
     return np.divide(distance < FAR, np.maximum(steps, NEAR, out=steps), out=steps)
 
 
 def _calibrate(probes: Probes) -> Array:
-    """Weights under which the probes lie as near to each landmark as all nodes do, on average.
+    """Weights that correct for where the probes fell, by the regression estimator of survey sampling.
 
-    A region that drew too many probes gets less from each. This is a survey's regression estimator.
+    Weighted, the probes are on average as near to each landmark as all nodes are.
     """
     reached = probes.distance[probes.distance[:, 0] < FAR]
     everywhere = nearness(reached[:: -(-len(reached) // (16 * CHUNK))], probes.profile)
@@ -67,7 +67,7 @@ def _calibrate(probes: Probes) -> Array:
 
 
 def summarise(loss: Array, landmarks: Landmarks) -> ByNode:
-    """Log losses, spreads and shares, over the probes of [probes, 2, nodes] own and others."""
+    """Statistics over the probes. `loss` is [probes, 2, nodes]: the `own` part, then `others`."""
     summaries: ByNode = {}
     for start in range(0, loss.shape[2], CHUNK):
         for name, values in _summarise(loss[:, :, start : start + CHUNK], landmarks).items():
@@ -81,7 +81,7 @@ def _summarise(loss: Array, landmarks: Landmarks) -> ByNode:
     own, others = np.ascontiguousarray(loss.transpose(1, 2, 0))
     parts, count = np.stack([own + others, own, others]), len(loss)
     calibrated = parts[1:] @ landmarks.weights.T
-    # A weight may be negative, which no part of a loss can be.
+    # Negative weights can make a part negative, which a loss cannot be.
     calibrated = np.concatenate([np.maximum(calibrated, 0).sum(0, keepdims=True), calibrated])
     parts.sort()
     cuts = {"mean": 0, "median": (count - 1) // 2, "trimmed mean": int(TRIMMED * count)}
@@ -107,7 +107,7 @@ def bare_estimates(measures: ByNode) -> ByNode:
 
 
 def probe_features(graph: Adjacency, measures: ByNode, landmarks: Landmarks) -> ByNode:
-    """Most are differences, which scaling then makes large enough to learn from."""
+    """Most are differences between close estimates, which are only visible once standardised."""
     loss, own, others = (measures[f"{part} calibrated mean"] for part in ("loss", "own", "others"))
     features = {"loss": loss, "own": own, "others": others, "loss over own": loss - own}
     for name, values in measures.items():
@@ -118,24 +118,24 @@ def probe_features(graph: Adjacency, measures: ByNode, landmarks: Landmarks) -> 
             if name.startswith("others "):
                 features[f"{name} as a share"] = np.exp(values - loss) - np.exp(others - loss)
     features["others as a share"] = np.exp(others - loss)
-    # A node that it cuts off loses about as much as it does itself.
+    # Each node that is cut off loses about as much as the removed node itself.
     features["own and cut off"] = own + np.log1p(measures["cut off"]) - loss
     for name in ("own", "loss", "others", "others as a share"):
-        mean, greatest = around(graph, features[name])
+        mean, greatest = neighbour_mean_max(graph, features[name])
         features[f"neighbours' mean {name}"] = mean - features[name]
         features[f"neighbours' greatest {name}"] = greatest - features[name]
     return features | _nearby(graph, measures, landmarks)
 
 
 def _nearby(graph: Adjacency, measures: ByNode, landmarks: Landmarks) -> ByNode:
-    """How lucky the node was in its probes, and its own part with the near nodes counted instead."""
+    """The share of probes that fell near the node, and its `own` loss without that sampling noise."""
     distance, degree = measures["distance"], measures["degree"]
     features = {
         f"share within {steps}": np.sqrt((distance <= steps).mean(axis=1, dtype=np.float32))
         for steps in range(1, NEAR + 2)
     }
     far = landmarks.profile[0].sum() * nearness(distance, landmarks.profile).mean(axis=1)
-    near = degree * (1 - 1 / NEAR) + total_around(graph, degree - 1) * (1 / 2 - 1 / NEAR)
+    near = degree * (1 - 1 / NEAR) + neighbour_sum(graph, degree - 1) * (1 / 2 - 1 / NEAR)
     for name, own in (("own without luck", far), ("own with near nodes counted", far + near)):
         change = log_loss(2 * own, landmarks.nodes) - measures["own calibrated mean"]
         features[name] = np.where(far > 0, change, np.nan)
@@ -143,7 +143,7 @@ def _nearby(graph: Adjacency, measures: ByNode, landmarks: Landmarks) -> ByNode:
 
 
 def landmark_features(distance: Array, landmarks: Landmarks) -> Array:
-    """Where a node lies. Nodes that lie alike share the probes' error, which can so be learned."""
+    """Each node's position. Nearby nodes share the probes' error, so the network can correct it."""
     position = nearness(distance, landmarks.profile)
     mean = position.mean(axis=1, keepdims=True)
     position /= np.where(mean > 0, mean, np.nan)

@@ -23,7 +23,7 @@ from musigain_labels.execution.tally import fingerprint
 
 log = logging.getLogger(__name__)
 
-MOST_TYPES = 32  # rarer types share the place of unknown ones
+MOST_TYPES = 32  # rarer types are treated as unknown
 MOST_DEVIATIONS = 12.0  # so that one absurd value cannot swamp a node's neighbours
 
 
@@ -32,7 +32,7 @@ class Encoded(NamedTuple):
 
     inputs: NodeInputs
     messages: Messages
-    estimates: ByNode  # the probes' bare ones
+    estimates: ByNode  # the probes' estimates of the loss, before any learning
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class FeatureSpace:
         )
 
     def fit(self, graph: Graph, runtime: Runtime) -> tuple["FeatureSpace", Encoded]:
-        """Take on this graph's probes, and fit whatever scaling is not fitted yet."""
+        """Adopt this graph's probes, and fit the scaling of any feature that has none yet."""
 
         def compute() -> dict[str, Array]:
             space, (inputs, messages, estimates) = self._fit(graph, runtime)
@@ -119,7 +119,7 @@ class FeatureSpace:
                 )
 
     def unseen_types(self, graph: Graph) -> dict[str, list[str]]:
-        """A full vocabulary cannot tell a new type from one that was too rare."""
+        """By `node` and `edge`. With MOST_TYPES known, a new type cannot be told from a rare one."""
         kinds = (
             ("node", graph.node_types, self.node_types),
             ("edge", graph.edges.types, self.edge_types),
@@ -180,7 +180,7 @@ def _commonest(types: Types) -> tuple[str, ...]:
 
 
 def _translate(types: Types, vocabulary: tuple[str, ...]) -> Array:
-    """Each item's place in the vocabulary, from 1, or 0."""
+    """Each item's index in the vocabulary, counting from 1, or 0 if its type is unknown."""
     place = {name: code for code, name in enumerate(vocabulary, 1)}
     return np.array([place.get(name, 0) for name in types.names], np.int32)[types.codes]
 

@@ -1,12 +1,13 @@
-"""All that features need to know of the whole graph. The rest, a node's neighbours can tell."""
+"""The one pass over the whole graph. After it, a node's features need only its neighbours."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from musigain.config.settings import FeatureSettings
+from musigain.features.measures import MEASURES
 from musigain.features.probes import Landmarks, summarise
-from musigain.features.structure import ByNode, clustering, measure_structure
+from musigain.features.structure import ByNode
 from musigain.graph import Graph
 from musigain_labels import Runtime, probe
 
@@ -14,6 +15,8 @@ ProbeIds = tuple[tuple[str, ...], ...]  # each probe's sources, its landmark fir
 
 
 class Survey(NamedTuple):
+    """Every node's structural measures, and what the probes found of it."""
+
     nodes: int
     measures: ByNode
     landmarks: Landmarks | None = None
@@ -23,13 +26,13 @@ class Survey(NamedTuple):
 def survey(
     graph: Graph, settings: FeatureSettings, seed: int, keep: ProbeIds, runtime: Runtime
 ) -> Survey:
+    """`keep` holds a trained model's probes, which are reused if they are still in the graph."""
     adjacency = graph.adjacency
-    basics = {"degree": adjacency.degree, "clustering": clustering(adjacency)}
     measures = {
-        name: v.astype(np.float32) for name, v in (basics | {"cut off": graph.cut_off}).items()
+        name: measure.of_graph(graph).astype(np.float32)
+        for name, measure in MEASURES.items()
+        if measure.group in (None, *settings.groups)
     }
-    if "structure" in settings.groups:
-        measures |= measure_structure(adjacency)
     if "probes" not in settings.groups:
         return Survey(len(graph), measures)
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from scipy.stats import trim_mean
 
 from musigain.config.settings import FeatureSettings
+from musigain.features.measures import clustering, coreness, log_walks, pagerank
 from musigain.features.names import trigrams
 from musigain.features.probes import Landmarks, bare_estimates, log_loss, summarise
-from musigain.features.structure import clustering, coreness, pagerank, walk_counts
 from musigain.features.survey import survey
 from musigain_labels import Runtime, efficiency_labels
 from tests.labels.graphs import SHAPES, adjacency, random_graphs
@@ -25,8 +25,8 @@ def test_structure_equals_networkx(graph):
 
 def test_walks_count_the_nodes_of_a_tree():
     distances = nx.floyd_warshall_numpy(SHAPES["tree"])
-    for length, counts in enumerate(walk_counts(adjacency(SHAPES["tree"])), 2):
-        assert counts.tolist() == (distances == length).sum(axis=1).tolist()
+    for length, counts in enumerate(np.expm1(log_walks(adjacency(SHAPES["tree"]))).T, 2):
+        assert counts == pytest.approx((distances == length).sum(axis=1))
 
 
 def test_similar_names_get_similar_vectors_in_any_script():

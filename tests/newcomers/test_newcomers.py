@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -5,9 +6,13 @@ import pytest
 
 import musigain
 from musigain import Graph, InputError
+from musigain.config.settings import FeatureSettings
+from musigain.features.measures import MEASURES
+from musigain.features.survey import survey
+from musigain.newcomers.measures import extend_survey
 from musigain.newcomers.probes import probe_newcomers
 from musigain.ranking.metrics import spearman
-from musigain_labels import Adjacency
+from musigain_labels import Adjacency, Runtime
 from musigain_labels.metrics.efficiency.probes import FAR
 from musigain_labels.search import distances
 from tests.samples import SMALL, by_id
@@ -45,6 +50,34 @@ def test_a_node_scores_the_same_alone(arrival):
         assert snapshot.score(own, nodes[row : row + 1])["score"][0].as_py() == pytest.approx(
             together[id_], abs=1e-5
         )
+
+
+@pytest.fixture(scope="module")
+def surveys():
+    """Of the karate club, and of the club with `new`, which closes a triangle and brings a leaf."""
+    added = [("new", 0), ("new", 1), ("new", "new leaf")]
+    graph = Graph.from_networkx(nx.compose(nx.karate_club_graph(), nx.Graph(added)))
+    before = graph.exclude(["new", "new leaf"])
+    ends = graph.find([str(end) for edge in added for end in edge])
+    links = Adjacency.from_edges(len(graph), ends[0::2], ends[1::2])
+    settings = FeatureSettings(groups="structure")
+    stored, full = (survey(one, settings, 0, (), Runtime()) for one in (before, graph))
+    return stored, (before.adjacency, links, before.find(graph.nodes["id"])), full, ends[0]
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_each_measure_of_a_new_node_is_near_that_in_the_whole_graph(surveys, name):
+    stored, arrival, full, new = surveys
+    found = extend_survey(stored, *arrival).measures[name][new]
+    tolerance = 0.6 if name == "pagerank" else 0.05  # the new leaf is assumed to be of average rank
+    assert found == pytest.approx(full.measures[name][new], rel=tolerance)
+
+
+def test_a_measure_without_a_rule_for_new_nodes_is_refused(surveys):
+    stored, arrival = surveys[:2]
+    stored = stored._replace(measures=stored.measures | {"closeness": np.ones(stored.nodes)})
+    with pytest.raises(InputError, match="cannot measure 'closeness'"):
+        extend_survey(stored, *arrival)
 
 
 def test_the_continued_searches_equal_searches_of_the_joined_graph():
