@@ -20,7 +20,10 @@ def test_a_removal_agrees_with_the_labels_and_with_networkx(graph):
         )
         rest = np.delete(np.arange(len(graph)), node)
         grew = nx.floyd_warshall_numpy(without(graph, node), rest) > before[np.ix_(rest, rest)]
-        assert set(found.lengthened) <= set(rest[grew.any(axis=1)])
+        # A pair counts at its end nearer to the node, and those cut off are listed apart.
+        to_node = before[node, rest]
+        nearer_ends = rest[(grew & (to_node[:, None] <= to_node)).any(axis=1)]
+        assert sorted(found.lengthened) == sorted(set(nearer_ends) - set(found.cut_off))
 
 
 def test_the_link_that_matters_is_the_one_to_the_side_that_hangs_on_it():
