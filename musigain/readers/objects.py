@@ -107,7 +107,9 @@ def numbered_ids(type_: str | None, indices: Any) -> pa.Array:
 
 
 def pyg_node_stores(data: Any) -> list[tuple[str | None, Any]]:
-    return data.node_items() if hasattr(data, "node_types") else [(None, data)]
+    """Of the types that have nodes. Merely looking a type up gives it a store, of unknown size."""
+    stores = data.node_items() if hasattr(data, "node_types") else [(None, data)]
+    return [(type_, store) for type_, store in stores if len(store) and store.num_nodes]
 
 
 def _numbered_nodes(type_: str | None, count: int) -> pa.Table:
@@ -120,38 +122,38 @@ def _numbered_nodes(type_: str | None, count: int) -> pa.Table:
 
 
 def from_pyg(data: Any) -> Graph:
-    nodes, features = [], []
+    is_typed = hasattr(data, "node_types")
+    stores = data.edge_items() if is_typed else [((None, None, None), data)]
+    edges = [table for type_, store in stores if (table := _pyg_edges(type_, store))]
+    if not edges:
+        raise InputError("The graph is empty: the PyG data has no edges.")
+    nodes, features = [_numbered_nodes(None, 0)], []
     for type_, store in pyg_node_stores(data):
         table = _numbered_nodes(type_, store.num_nodes)
-        if "x" in store:
+        if "x" in store and store.x.numel():
             x = store.x.detach().to_dense().cpu().float().reshape(store.num_nodes, -1).numpy()
             features.append("x" if type_ is None else f"{type_}.x")
             table = table.append_column(
                 features[-1], pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])
             )
         nodes.append(table)
-    edges = []
-    stores = data.edge_items() if hasattr(data, "node_types") else [((None, None, None), data)]
-    for (src_type, relation, dst_type), store in stores:
-        if "edge_index" not in store:
-            raise InputError("The PyG data has no `edge_index`.")
-        if "edge_weight" in store:
-            say_ignored("The PyG data", "weights")
-        src, dst = store.edge_index.cpu().numpy()
-        types = pa.repeat(pa.scalar(relation, TEXT), len(src))
-        if "edge_type" in store:
-            types = numbered_ids(relation, store.edge_type.cpu().numpy())
-        edges.append(
-            pa.table(
-                {
-                    "src": numbered_ids(src_type, src),
-                    "dst": numbered_ids(dst_type, dst),
-                    "type": types,
-                }
-            )
-        )
-    if not edges:
-        raise InputError("The graph is empty: the PyG data has no edges.")
-    return from_tables(
-        pa.concat_tables(edges), pa.concat_tables(nodes, promote_options="default"), tuple(features)
-    )
+    all_nodes = pa.concat_tables(nodes, promote_options="default")
+    return from_tables(pa.concat_tables(edges), all_nodes, tuple(features), "The PyG data")
+
+
+def _pyg_edges(edge_type: tuple[str | None, ...], store: Any) -> pa.Table | None:
+    """None for a type that has no edges."""
+    src_type, relation, dst_type = edge_type
+    if len(store) and "edge_index" not in store:
+        of_type = f" for {edge_type}" if relation else ""
+        raise InputError(f"The PyG data has no `edge_index`{of_type}.")
+    if not len(store) or not store.edge_index.numel():
+        return None
+    if "edge_weight" in store:
+        say_ignored("The PyG data", "weights")
+    src, dst = store.edge_index.cpu().numpy()
+    types = pa.repeat(pa.scalar(relation, TEXT), len(src))
+    if "edge_type" in store:
+        types = numbered_ids(relation, store.edge_type.cpu().numpy())
+    ends = {"src": numbered_ids(src_type, src), "dst": numbered_ids(dst_type, dst)}
+    return pa.table(ends | {"type": types})

@@ -28,6 +28,39 @@ def test_networkx_and_pyg_objects():
     np.testing.assert_equal(graph.features["song.x"], [[np.nan, np.nan], [1, 0], [0, 1]])
 
 
+@pytest.mark.parametrize(
+    ("key", "attributes"),
+    [
+        ("genre", {"x": torch.empty(0, 4)}),
+        ("genre", {"num_nodes": 0}),
+        ("genre", {}),
+        ("artist", {"x": torch.empty(1, 0)}),
+        (("song", "in", "genre"), {"edge_index": torch.empty(2, 0, dtype=torch.long)}),
+        (("song", "in", "genre"), {"edge_index": torch.tensor([])}),
+        (("song", "in", "genre"), {}),
+    ],
+    ids=str,
+)
+def test_empty_parts_of_pyg_data_change_nothing(key, attributes):
+    data = HeteroData()
+    data["song"].x, data["artist"].num_nodes = torch.eye(2), 1
+    data["song", "by", "artist"].edge_index = torch.tensor([[0, 1], [0, 0]])
+    expected = Graph.from_pyg(data).fingerprint
+    data[key].update(attributes)
+    graph = Graph.from_pyg(data)
+    assert graph.fingerprint == expected
+    musigain.attach(musigain.label(graph), data)
+    assert data["artist"].musigain_cut_off.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "data", [Data(), HeteroData(), Data(torch.empty(0, 3), torch.empty(2, 0, dtype=torch.long))]
+)
+def test_pyg_data_without_edges_is_refused(data):
+    with pytest.raises(InputError, match="has no edges"):
+        Graph.from_pyg(data)
+
+
 def test_tables_and_matrices(caplog):
     edges = {"src": [0, 1], "dst": [1, 2]}
     graphs = [Graph.from_tables(kind(edges)) for kind in (pa.table, pd.DataFrame, pl.DataFrame)]
