@@ -1,4 +1,4 @@
-"""The lowest eigenvectors of a connected graph's normalised Laplacian."""
+"""The eigenvectors, or modes, of a connected graph's normalised Laplacian."""
 
 import warnings
 from collections.abc import Callable
@@ -17,6 +17,7 @@ DENSE_UP_TO = 128
 NARROW_BAND = 400
 CELLS = 1_000  # of the coarse graph that preconditions all others
 RESIDUAL, USABLE_RESIDUAL, MOST_ITERATIONS = 1e-8, 1e-6, 3_000
+ROUNDING = 1e-14  # of an eigenvalue, which lies between 0 and 2
 
 
 class NoConvergenceError(ValueError):
@@ -28,7 +29,11 @@ class Modes:
     graph: Adjacency
     values: Array  # ascending, from the trivial 0
     vectors: Array  # [nodes, values]
-    cell: Array | None  # each node's place in the coarse graph, where one is used
+    cell: Array | None = None  # each node's place in the coarse graph, where one is used
+
+
+def all_modes(graph: Adjacency) -> Modes:
+    return Modes(graph, *np.linalg.eigh(_laplacian(graph).toarray()))
 
 
 def lowest_modes(graph: Adjacency, count: int) -> Modes:
@@ -40,15 +45,24 @@ def lowest_modes(graph: Adjacency, count: int) -> Modes:
 def second_value_without(modes: Modes, node: int) -> float:
     """λ₂ once a node that is no cut vertex is gone."""
     rest = np.delete(np.arange(modes.graph.nodes), node)
-    if len(rest) < 2:
-        return 0.0
     # The noise lets the solver find a bottleneck that the warm start knows nothing of.
     start = modes.vectors[rest, 1:2] + 0.01 * _noise(len(rest), 1)
-    return float(
-        _solve(
-            modes.graph.induced(rest), start, None if modes.cell is None else modes.cell[rest]
-        ).values[1]
-    )
+    cell = None if modes.cell is None else modes.cell[rest]
+    return float(_solve(modes.graph.induced(rest), start, cell).values[1])
+
+
+def clusters(values: Array, relative: float = 0) -> Array:
+    """Each value's cluster, numbered upwards. A gap that exceeds the solver's error starts one."""
+    order = np.argsort(values)
+    is_gap = np.diff(values[order]) > ROUNDING + relative * np.abs(values[order[1:]])
+    cluster = np.zeros(len(values), np.int64)
+    cluster[order[1:]] = np.cumsum(is_gap)
+    return cluster
+
+
+def _laplacian(graph: Adjacency) -> sparse.csr_array:
+    scale = sparse.diags_array(graph.degree**-0.5)
+    return sparse.eye_array(graph.nodes, format="csr") - scale @ graph.matrix() @ scale
 
 
 def _noise(nodes: int, count: int) -> Array:
@@ -56,11 +70,7 @@ def _noise(nodes: int, count: int) -> Array:
 
 
 def _solve(graph: Adjacency, start: Array, cell: Array | None) -> Modes:
-    root_degree, count = np.sqrt(graph.degree), 1 + start.shape[1]
-    scaled = 1 / (root_degree[graph.rows] * root_degree[graph.indices])
-    laplacian = sparse.eye_array(graph.nodes, format="csr") - sparse.csr_array(
-        (scaled, graph.indices, graph.indptr)
-    )
+    laplacian, root_degree, count = _laplacian(graph), np.sqrt(graph.degree), 1 + start.shape[1]
     trivial = (root_degree / np.linalg.norm(root_degree))[:, None]
     if graph.nodes <= DENSE_UP_TO:
         values, vectors = np.linalg.eigh(laplacian.toarray())
