@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from musigain.errors import InputError
 from musigain.graph import as_tuple
+from musigain.graph.census import UNTERMINATED
 from musigain.readers.content import read_text, split_name
 from musigain.readers.conventions import TITLES, names_ends
 from musigain.readers.options import TextFormat
@@ -46,6 +47,8 @@ def read_delimited(file: Location, options: TextFormat) -> Sheet:
         rows.append([] if re.match(COMMENT, text[starts[-1] : lines.tell()]) else row)
         starts.append(lines.tell())
     above, skipped = rows_above_table(rows, options)
+    # A file that was cut inside its last cell still parses, so the nightly guard needs to know.
+    skipped[UNTERMINATED] = int(not text.rstrip(" \t").endswith(("\n", "\r")))
     data = pa.py_buffer(text.encode())[len(text[: starts[above]].encode()) :]
     if quotes and '"' in text:
         _check_quotes(data, delimiter, file, above)
@@ -183,9 +186,15 @@ def _parse(
             ) from None
         if not uneven:
             raise
+        row = uneven[0]
+        if row.actual_columns < width and data.to_pybytes().endswith(row.text.encode()):
+            raise InputError(
+                f"{file} looks cut off: it ends in a row of {row.actual_columns} cells, where it has "
+                f"{width} columns: {row.text[:80]!r}. Export it again, or mend that row."
+            ) from None
         raise InputError(
-            f"{file} has {width} columns, but a row of {uneven[0].actual_columns} cells: "
-            f"{uneven[0].text[:80]!r}. Mend that row; or, if {delimiter!r} is not the delimiter, pass "
+            f"{file} has {width} columns, but a row of {row.actual_columns} cells: "
+            f"{row.text[:80]!r}. Mend that row; or, if {delimiter!r} is not the delimiter, pass "
             "--set text.delimiter=CHARACTER; or, if extra cells belong to the last column, --set "
             "text.ragged=true."
         ) from None

@@ -7,6 +7,7 @@ import pytest
 
 import musigain
 from musigain import Graph, InputError, read_graph
+from musigain.graph.census import UNTERMINATED
 from tests.readers.shorthands import ids, links
 
 
@@ -224,3 +225,17 @@ def test_no_row_or_file_is_mistaken_or_passed_over(read, tmp_path):
     (tmp_path / "edges_2.csv").touch()
     with pytest.raises(InputError, match=r"both edges\.csv and edges_2\.csv"):
         read_graph(tmp_path)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n  ", "", " "])
+def test_a_last_row_without_a_line_break_is_read_and_noted(read, end):
+    graph = read(f"src,dst\na,b\nb,c{end}")
+    assert links(graph) == {("a", "b"), ("b", "c")}
+    assert (UNTERMINATED in graph.skipped) == (end in ("", " "))
+
+
+def test_a_file_that_ends_in_a_short_row_is_said_to_be_cut_off(read):
+    with pytest.raises(InputError, match="looks cut off"):
+        read("src,dst,type\na,b,by\nb,c,by\nc,d")
+    with pytest.raises(InputError, match="Mend that row"):
+        read("src,dst,type\na,b,by\nc,d\nb,c,by\n")

@@ -28,7 +28,10 @@ def export_job(job: Job, source: Location, overwrite: bool) -> None:
         results = source.read_parquet()
     kept = source.sibling("graph")  # by a run or a night
     graph = load_graph(kept) if not job.catalogue and kept.is_folder() else stages.read(job)
-    if description(results).get("graph") != graph.fingerprint:
+    expected = description(results).get("graph")
+    if expected is None and kept.is_folder():  # release 0.2.0 left it out of nights by labels
+        expected = load_graph(kept).fingerprint
+    if expected != graph.fingerprint:
         raise InputError(
             f"{source} is not from this catalogue as it is read now. Give the same files and options."
         )

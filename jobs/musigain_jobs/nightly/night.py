@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from musigain.config.memory import memory_needed
-from musigain.errors import InputError, RefusedError
+from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
-from musigain.graph.census import Census
 from musigain.graph.store import GRAPH_FILES, load_graph, save_graph
 from musigain.labelling.labels import ranked_nodes
 from musigain.nightly.changes import Night, find_changes, obstacle
@@ -22,6 +21,7 @@ from musigain.storage.location import Location
 from musigain.storage.metadata import describe, description
 from musigain_jobs.exit_status import DONE, DRIFTED
 from musigain_jobs.job import Job
+from musigain_jobs.nightly import guard
 from musigain_jobs.nightly.rankers import ByLabels, ByModel
 from musigain_jobs.nightly.store import Store
 from musigain_jobs.pipeline import stages
@@ -35,7 +35,6 @@ from musigain_labels.execution.tally import fingerprint
 
 log = logging.getLogger(__name__)
 
-INSIST = "To publish all the same, pass --force."
 NEEDED_TO_COMPARE = ("scores.parquet", *(f"graph/{name}" for name in GRAPH_FILES))
 
 
@@ -52,30 +51,28 @@ def run_night(
     with meter.stage("read"):
         ranker = ByModel(job) if job.model else ByLabels(job)
         job, latest, (last_name, last) = ranker.job, store.latest() or {}, _last_readable(store)
-        # What was once left out may since have left the catalogue. Any other unknown name is a slip.
+        # What was once left out may since have left the catalogue. Other unknown names are errors.
         left_out = [*as_tuple(job.exclude), *as_tuple(job.hide)]
         may_be_gone = [*last.get("left_out", ()), *ranker.left_out]
         graph = stages.read(job, may_be_gone)
         job = replace(job, hide=stages.still_there(graph, job.hide, may_be_gone))
         key = fingerprint(graph.fingerprint, ranker.key, repr((as_tuple(job.target), job.hide)))
-        if (
-            last.get("key") == key
-            and last_name == latest["path"]
-            and _manifest(store, latest["path"])
-        ):
-            stays = f"Nothing has changed, so {last_name} stays published."
-            if last["drifted"]:
-                return NightResult("drifted", DRIFTED, f"{stays} Its model has drifted.")
-            return NightResult("unchanged", DONE, stays)
-        previous = _load(store.root / last_name) if last_name else None
+        # With --force, the same catalogue is published again if that starts a new baseline.
+        is_same = last.get("key") == key and (not force or guard.starts_afresh(last))
+        if is_same and last_name == latest["path"] and _manifest(store, latest["path"]):
+            return _unchanged(latest["path"], last["drifted"])
+        previous, baseline, most = None, None, job.nightly.most_loss
+        if last_name:
+            previous = _load(store.root / last_name)
+            baseline = guard.Baseline.of_night(store, last_name, last, previous.graph, most)
+        elif ranker.file:
+            baseline = guard.Baseline.of_training(ranker.file)
         if not force:
-            _guard(graph, key, latest, previous, ranker.census, job.nightly.most_loss)
-        ranked_nodes(graph, job.target, job.hide)
+            guard.check(graph, key, latest, baseline, most)
+        ranked_nodes(graph, job.target, job.hide)  # refuses an unknown target before any work
 
-    journal, memory = (
-        FolderJournal(store.work / "journal"),
-        memory_needed(graph.size, ranker.settings),
-    )
+    journal = FolderJournal(store.work / "journal")
+    memory = memory_needed(graph.size, ranker.settings)
     with ExitStack() as stack:
         with meter.stage("start"):
             runtime = stack.enter_context(stages.start(job.cluster, journal, memory, progress))
@@ -97,6 +94,7 @@ def run_night(
         "format_version": FORMAT_VERSION,
         "night": folder.root.name,
         "previous": last_name,
+        "lost": baseline and baseline.lost(graph),
         "not_compared": obstacle(previous, tonight),
         "model": ranker.model,
         "notes": ranker.notes,
@@ -109,7 +107,14 @@ def run_night(
     )
     drifted = any(verdict.drifted for verdict in verdicts.values())
     confirm()
-    folder.seal(key=key, model=ranker.model, previous=last_name, drifted=drifted, left_out=left_out)
+    folder.seal(
+        key=key,
+        model=ranker.model,
+        previous=last_name,
+        drifted=drifted,
+        left_out=left_out,
+        guard=guard.record(graph, None if force else baseline),
+    )
     store.publish(folder.root.name)
     journal.prune()
     log.info("Published %s. Open %s.", folder.root, folder.root / "report.html")
@@ -120,8 +125,15 @@ def run_night(
     )
 
 
+def _unchanged(name: str, drifted: bool) -> NightResult:
+    stays = f"Nothing has changed, so {name} stays published."
+    if drifted:
+        return NightResult("drifted", DRIFTED, f"{stays} Its model has drifted.")
+    return NightResult("unchanged", DONE, stays)
+
+
 def _manifest(store: Store, name: str, *files: str) -> dict[str, Any] | None:
-    """A night's, if these files (by default, all) are whole."""
+    """A night's manifest, if these files (by default, all) are whole."""
     try:
         return store.night(name).check(*files)
     except InputError as error:
@@ -142,33 +154,15 @@ def _load(folder: Location) -> Night:
     return Night(load_graph(folder / "graph"), scores, about["measure"], about["error"])
 
 
-def _guard(
-    graph: Graph,
-    key: str,
-    latest: dict[str, Any],
-    previous: Night | None,
-    training: Census | None,
-    most: float,
-) -> None:
-    if key in latest.get("rolled_back", ()):
-        raise RefusedError(f"this very night was rolled back. {INSIST}")
-    census = Census.of(previous.graph) if previous else training
-    if census is None and latest:
-        raise RefusedError(f"no earlier night can be read, to check this export against. {INSIST}")
-    if census and (losses := census.losses(graph, most)):
-        since = "the last night" if previous else "training"
-        listed = "".join(f"\n  {line}" for line in losses[:20])
-        raise RefusedError(f"the export looks broken. Since {since}:{listed}\n{INSIST}")
-
-
 def _marked(tonight: Night, previous: Night | None, model: str | None) -> pa.Table:
-    """Without a night before, nobody can tell which nodes are new."""
+    """The scores with `date`, `model` and `is_new`, which is null without a night before."""
     scores, count = tonight.scores, len(tonight.scores)
     is_new = previous.graph.find(scores["id"]) < 0 if previous else pa.nulls(count, pa.bool_())
     scores = scores.add_column(0, "date", pa.repeat(date.today(), count))
     scores = scores.append_column("model", pa.repeat(pa.scalar(model, pa.string()), count))
     scores = scores.append_column("is_new", pa.array(is_new))
-    return describe(scores, measure=tonight.measure, error=tonight.error)
+    about = {"graph": tonight.graph.fingerprint, "measure": tonight.measure, "error": tonight.error}
+    return describe(scores, **about)
 
 
 def _write(

@@ -8,7 +8,6 @@ import pyarrow as pa
 from musigain.config.settings import LabelSettings, Settings
 from musigain.errors import InputError
 from musigain.graph import Graph, as_tuple
-from musigain.graph.census import Census
 from musigain.nightly.audit import Verdict, audit
 from musigain.nightly.changes import Night
 from musigain.ranking.model_file import ModelFile
@@ -25,7 +24,7 @@ from musigain_labels.ranks import percentile
 class ByLabels:
     model: str | None = None  # a name that comes from the model's content
     settings: Settings | None = None
-    census: Census | None = None  # of the training catalogue
+    file: ModelFile | None = None
     left_out: tuple[str, ...] = ()  # in training
 
     def __init__(self, job: Job) -> None:
@@ -54,14 +53,13 @@ class ByModel:
     """Its weights, and so torch, are loaded only when there is something to score."""
 
     def __init__(self, job: Job) -> None:
-        self._file = ModelFile.read(job.location("model"))
-        self._provenance, self.settings = self._file.provenance, self._file.settings
+        self.file = ModelFile.read(job.location("model"))
+        self._provenance, self.settings = self.file.provenance, self.file.settings
         if job.labels not in (LabelSettings(), self.settings.labels):
             raise InputError(
                 "A model ranks by the labels that it learned. Drop --model, or the labels' options."
             )
-        self.model = self._file.checksum[:12]
-        self.census = self._provenance.census
+        self.model = self.file.checksum[:12]
         self.left_out = self._provenance.left_out
         self.job, self.notes, nightly = _as_trained(job, self._provenance), list[str](), job.nightly
         self.key = repr(
@@ -82,7 +80,7 @@ class ByModel:
             hide=as_tuple(job.hide),
             reading=graph.reading,
         )
-        model = replace(Model.load(self._file), provenance=provenance)
+        model = replace(Model.load(self.file), provenance=provenance)
         if job.nightly.snapshot:
             scores = write_snapshot(model, graph, folder / "snapshot", runtime)
         else:

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.graph import Graph
+from musigain.graph.census import UNTERMINATED
 from musigain.storage.metadata import description
 
 Rows = tuple[str, Sequence[str], Sequence[Sequence[object]]]  # a title, headers and rows
 
-NAMES_SHOWN, CHANGES_SHOWN = 3, 10
+NAMES_SHOWN, TYPES_SHOWN, CHANGES_SHOWN = 3, 6, 10
 HEADINGS = {
     "entered": "Entered the top 5%",
     "left": "Left the top 5%",
@@ -105,6 +106,16 @@ def change_rows(changes: pa.Table, most: int) -> Iterator[tuple[str, list[dict[s
             yield f"{heading} ({len(rows):,})", rows.take(best).to_pylist()
 
 
+def losses_listed(lost: Mapping[str, Any]) -> str:
+    """As in "61 songs, 3 artists and 130 links (70 by_artist and 60 has_genre)", or else empty."""
+    parts = [counted({name: count}) for name, count in lost["nodes"].items()]
+    if links := sorted(lost["links"].items(), key=lambda item: -item[1]):
+        shown = [f"{count:,} {name}" for name, count in links[:TYPES_SHOWN]]
+        more = ["others"] if len(links) > TYPES_SHOWN else []
+        parts.append(f"{counted({'link': sum(lost['links'].values())})} ({listed(shown + more)})")
+    return ("at least " if parts and lost["is_net"] else "") + listed(parts)
+
+
 def night_facts(
     graph: Graph, scores: pa.Table, changes: pa.Table, metrics: Mapping[str, Any]
 ) -> list[str]:
@@ -114,6 +125,10 @@ def night_facts(
         lines.append(
             f"Since {metrics['previous']}, {pc.sum(scores['is_new']).as_py():,} of them are new."
         )
+    if lost := metrics["lost"] and losses_listed(metrics["lost"]):
+        lines.append(f"Lost since {metrics['lost']['since']}: {lost}.")
+        if UNTERMINATED in graph.skipped:
+            lines.append("A file ends without a line break. Check that it was not cut off.")
     if not len(changes):
         lines.append(metrics["not_compared"] or "Nothing moved beyond noise.")
     for type_, verdict in metrics["audit"].items():

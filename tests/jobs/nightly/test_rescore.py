@@ -2,10 +2,10 @@ import csv
 import json
 import subprocess
 import sys
-from datetime import date
 
 import filelock
 import networkx as nx
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,45 +15,11 @@ from musigain import load_model, load_snapshot
 from musigain.storage.location import Location
 from musigain_jobs.nightly.store import Store
 from tests.jobs.commands import QUICK, contents, musigain
+from tests.jobs.nightly.stores import RELEASED, TODAY, nights, published, status
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
-from tests.samples import by_id
+from tests.samples import by_id, in_id_order
 
-TODAY = date.today().isoformat()
 BRIDGE = f"artist:{AWKWARD[1]}"
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store"
-
-
-@pytest.fixture
-def rescore(trained, store, tmp_path):
-    def night(rows, *flags, status=0, model=trained):
-        by = ("--model", model) if model else ("--set", MAPPING, "--target", "artist")
-        return musigain(
-            "rescore",
-            save(rows, tmp_path / "tonight.csv"),
-            *by,
-            "--out",
-            store,
-            *flags,
-            status=status,
-        )
-
-    return night
-
-
-def published(store, name="scores.parquet"):
-    return pq.read_table(store / json.loads((store / "latest.json").read_text())["path"] / name)
-
-
-def status(store):
-    return json.loads((store / "status.json").read_text())
-
-
-def nights(store):
-    return sorted(path.name for path in store.glob("2*"))
 
 
 def with_new_bridge(rows):
@@ -129,45 +95,38 @@ def test_noise_is_no_news(catalogue, store):
     assert len(published(store, "changes.parquet")) == 0
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda rows: [row | {"bpm": ""} for row in rows], "feature 'song.bpm' fell from 405 to 0"),
-        (lambda rows: rows[:200], "nodes of type 'song' fell from 405 to 200"),
-        (
-            lambda rows: [row | {"genre": ""} for row in rows],
-            "nodes of type 'genre' fell from 6 to 0",
-        ),
-        (
-            lambda rows: [row | {"no": row["no"].upper()} for row in rows],
-            "100% of the ids of type 'song'",
-        ),
-    ],
-    ids=["blank feature", "cut off", "blank genres", "other ids"],
-)
-def test_a_broken_export_is_refused(rescore, store, damage, message):
-    assert "Since training" in rescore(damage(tracks()), status=4).stderr
-    assert not (store / "latest.json").exists()
-    rescore(tracks())
-    latest = (store / "latest.json").read_bytes()
-    assert message in rescore(damage(tracks()), status=4).stderr
-    assert ((store / "latest.json").read_bytes(), nights(store)) == (latest, [TODAY])
-    assert (status(store)["status"], message in status(store)["message"]) == ("refused", True)
-    rescore(damage(tracks()), "--force", "--set", "nightly.audit=false")
-    assert len(nights(store)) == 2
+def with_random_head(trained, scale, folder):
+    """Briefly trained, a network adds next to nothing to the probes' estimates. This one does."""
+    model = load_model(trained)
+    model.network.correction_scale.fill_(scale)
+    model.network.head[-1].weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    model.save(folder)
+    return folder
+
+
+def test_an_extreme_value_is_clipped_by_the_stored_scaling(rescore, store, trained, tmp_path):
+    """Scaling that was fitted again, or a value that was not clipped, would move with the value."""
+    model = with_random_head(trained, 0.1, tmp_path / "model")
+
+    def scores(bpm):
+        first, *others = tracks()
+        rescore([first | {"bpm": bpm}, *others], "--set", "nightly.audit=false", model=model)
+        return in_id_order(published(store), "score")
+
+    usual, extreme, absurd = map(scores, (120, 1e4, 1e30))
+    assert np.isfinite(absurd).all()
+    np.testing.assert_array_equal(absurd, extreme)
+    assert not np.allclose(usual, extreme)
 
 
 def test_a_model_that_ranks_wrongly_has_drifted(rescore, store, trained, tmp_path):
-    model = load_model(trained)
-    model.network.correction_scale.fill_(1e4)
-    model.network.head[-1].weight.data.normal_(generator=torch.Generator().manual_seed(0))
-    model.save(tmp_path / "bad")
-    assert "HAS DRIFTED" in rescore(tracks(), model=tmp_path / "bad", status=3).stdout
+    erratic = with_random_head(trained, 1e4, tmp_path / "model")
+    assert "HAS DRIFTED" in rescore(tracks(), model=erratic, status=3).stdout
     assert (status(store)["exit_status"], len(published(store))) == (
         3,
         len(pq.read_table(trained / "scores.parquet")),
     )
-    rescore(tracks(), model=tmp_path / "bad", status=3)
+    rescore(tracks(), model=erratic, status=3)
     assert "The model holds" in rescore(tracks()).stdout
 
 
@@ -234,7 +193,7 @@ def test_an_excluded_node_may_leave_but_a_misspelt_one_is_refused(rescore, store
     assert len(nights(store)) == 2
 
 
-def test_a_new_type_and_an_extreme_value_are_handled_and_reported(catalogue, store, tmp_path):
+def test_a_new_type_is_handled_and_reported(catalogue, store, tmp_path):
     musigain(
         "run",
         catalogue,
@@ -249,7 +208,7 @@ def test_a_new_type_and_an_extreme_value_are_handled_and_reported(catalogue, sto
     edges, nodes = (
         pq.read_table(catalogue / f"{name}.parquet").to_pylist() for name in ("edges", "nodes")
     )
-    nodes.append(nodes[0] | {"id": "pod", "type": "podcast", "release_date": "1001"})
+    nodes.append(nodes[0] | {"id": "pod", "type": "podcast"})
     edges.append({"src": "pod", "dst": nodes[0]["id"], "type": "mentions"})
     (tmp_path / "b").mkdir()
     save(nodes, tmp_path / "b/nodes.csv"), save(edges, tmp_path / "b/edges.csv")
@@ -301,14 +260,6 @@ def test_a_type_of_leaves_is_said_to_show_closeness_only(store, tmp_path):
     )
 
 
-def test_damage_to_a_night_does_not_switch_the_guard_off(rescore, store):
-    rescore(tracks(), model=None)
-    (store / TODAY / "scores.csv").write_text("saved from a spreadsheet")
-    assert "looks broken" in rescore(tracks()[:200], model=None, status=4).stderr
-    (store / TODAY / "graph/links.parquet").unlink()
-    assert "no earlier night can be read" in rescore(tracks()[:200], model=None, status=4).stderr
-
-
 def test_nights_that_cannot_be_compared_report_no_change(rescore, store):
     rescore(tracks(), model=None)
     assert "measured something else" in rescore(tracks(), "--metric", "spectrum", model=None).stdout
@@ -328,6 +279,25 @@ def test_a_run_and_a_store_never_share_a_folder(rescore, store, trained, tmp_pat
     assert "store of nights" in musigain(*job, status=2).stderr
     musigain("export", store, "--out", tmp_path / "night.graphml")
     assert nx.read_graphml(tmp_path / "night.graphml").nodes[BRIDGE]["musigain_date"] == TODAY
+
+
+@pytest.mark.parametrize("metric", ["efficiency", "combined"])
+def test_a_night_by_labels_is_exported(rescore, store, tmp_path, metric):
+    rescore(tracks(), "--metric", metric, model=None)
+    musigain("export", store, "--out", tmp_path / "night.graphml")
+    ranks = nx.get_node_attributes(nx.read_graphml(tmp_path / "night.graphml"), "musigain_rank")
+    assert ranks.pop(r"artist:A$AP & Ty $ign \x1b[2J")
+    assert ranks.items() < by_id(published(store), "rank").items()
+    assert len(ranks) == len(published(store)) - 1
+
+
+def test_a_night_by_labels_of_release_0_2_0_is_exported_with_its_own_graph_only(tmp_path):
+    night, out = RELEASED / "store/2027-01-04", tmp_path / "night.graphml"
+    other = RELEASED / "second.csv", "--set", MAPPING
+    assert "not from this" in musigain("export", night, *other, "--out", out, status=2).stderr
+    musigain("export", night, "--out", out)
+    ranks = nx.get_node_attributes(nx.read_graphml(out), "musigain_rank")
+    assert ranks == by_id(pq.read_table(night / "scores.parquet"), "rank")
 
 
 def test_the_models_reading_options_and_exclusions_outlast_the_jobs(store, tmp_path):
