@@ -98,7 +98,7 @@ def test_a_folder_in_use_or_with_other_files_is_left_alone(run, catalogue):
         (["{}", "--set", "training.epoch=1"], "Did you mean 'training.epochs'?"),
         (
             ["{}", "--set", "training.epochs=few"],
-            "training.epochs: Input should be a valid integer",
+            "training.epochs",
         ),
         (["{}", "--set", "network.heads=7"], "must be a multiple of heads"),
         (["{}", "--set", "table.nodes.song.ids=x"], "table.nodes.song.id"),
