@@ -1,20 +1,21 @@
 """A job: a preset, changed by a job file, then by flags, then by `--set`."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-import pydantic
 import yaml
 
 from musigain.config.hardware import Hardware
-from musigain.config.presets import TASK_ENCODER, merged, preset_changes, preset_settings
-from musigain.config.settings import Options, Settings, within
-from musigain.errors import InputError, unknown
+from musigain.config.options import Count, Options, Range, Share, merged
+from musigain.config.presets import TASK_ENCODER, preset_changes, preset_settings
+from musigain.config.settings import Settings
+from musigain.errors import InputError
 from musigain.graph import Names, as_tuple
 from musigain.readers.content import parsing, read_text
-from musigain.readers.options import NodeColumns, ReadOptions, TableMapping
+from musigain.readers.options import ReadOptions
 from musigain.storage.location import Location
 
 PATHS = ("catalogue", "out", "labels_file", "features_file", "pairs_file", "start_from", "model")
@@ -25,11 +26,13 @@ Part = TypeVar("Part", Settings, ReadOptions)
 class Cluster(Hardware):
     """Where a job runs. With an `address`, `threads` are each worker's; otherwise all share them."""
 
-    workers: int | None = within(None, 1)  # null runs the job in one process
+    workers: Count | None = None  # null runs the job in one process
     address: str | None = None
-    cpus_per_worker: int | None = within(None, 1)
-    gpus: int | None = within(None, 0)  # by default, one a worker while there are enough
-    partitions: int | None = within(None, 1, 1024)  # by default, a multiple of the workers
+    cpus_per_worker: Count | None = None
+    gpus: Annotated[int, Range(0)] | None = None  # by default, one a worker while there are enough
+    partitions: Annotated[int, Range(1, 1024)] | None = (
+        None  # by default, a multiple of the workers
+    )
     check_memory: bool = True  # refuse a graph that will not fit
 
     def __post_init__(self) -> None:
@@ -45,20 +48,20 @@ class Cluster(Hardware):
 @dataclass(frozen=True)
 class Comparison(Options):
     against: Names = "baselines"
-    seeds: int = within(3, 1, 1000)
+    seeds: Annotated[int, Range(1, 1000)] = 3
 
 
 @dataclass(frozen=True)
 class Nightly(Options):
     each: bool = False  # every path is a catalogue of its own, with a store of its own under `out`
-    keep: int | None = within(None, 1)  # nights; null keeps all
-    most_loss: float = within(0.2, 0, 1)  # of any type's nodes, edges or ids
-    change_sources: int | None = within(None, 2)  # by default exact if that is cheap, or else 256
+    keep: Count | None = None  # nights; null keeps all
+    most_loss: Share = 0.2  # of any type's nodes, edges or ids
+    change_sources: Annotated[int, Range(2)] | None = (
+        None  # by default exact if that is cheap, or else 256
+    )
     audit: bool = True
-    audit_sources: int = within(1024, 2)
-    tolerance: float = within(
-        0.05, 0, 1
-    )  # of the top 5%, that a model may lose before it has drifted
+    audit_sources: Annotated[int, Range(2)] = 1024
+    tolerance: Share = 0.05  # the top-5% accuracy that a model may lose before it has drifted
     snapshot: bool = False  # for scoring new nodes until the next night
 
 
@@ -73,7 +76,7 @@ class Job(Settings, ReadOptions):
     features_file: str | None = None  # a task's sparse features
     pairs_file: str | None = None  # for link prediction to score
     values: Names = ()  # the labels' columns that graph regression predicts; by default `label`
-    start_from: str | None = None  # a model whose training goes on
+    start_from: str | None = None  # a model to continue training
     model: str | None = None  # for `rescore`
     preset: str = "default"
     encoder: str = "musigain"
@@ -104,8 +107,8 @@ class Job(Settings, ReadOptions):
         return self.locations(name)[0]
 
     def to_yaml(self) -> str:
-        """Every option, with paths that hold from any folder, so that it reruns as it is."""
-        values = pydantic.TypeAdapter(Job).dump_python(self, mode="json")
+        """Every option, with absolute paths, so that the job can be rerun from any folder."""
+        values = json.loads(json.dumps(asdict(self)))  # lists for tuples, and no YAML aliases
         paths = {
             name: _each(values[name], lambda path: Location.of(path).absolute) for name in PATHS
         }
@@ -113,12 +116,12 @@ class Job(Settings, ReadOptions):
         return yaml.safe_dump(first | values | first, sort_keys=False, allow_unicode=True)
 
 
-def differences(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: differences(value, usual[name]) if isinstance(value, dict) else value
-        for name, value in given.items()
-        if value != usual[name]
-    }
+def differences(given: Any, usual: Any) -> Any:
+    """The inverse of `merged`: the least change that turns `usual` into `given`."""
+    if not (isinstance(given, dict) and isinstance(usual, dict)):
+        return given
+    changed = [name for name in given if given[name] != usual.get(name)]
+    return {name: differences(given[name], usual.get(name)) for name in changed}
 
 
 def _each(paths: Any, change: Callable[[str], str]) -> Any:
@@ -171,10 +174,7 @@ def resolve(config: str | None, flags: Mapping[str, Any], assignments: Sequence[
         str(given.get("encoder", Job.encoder)),
         task and str(task),
     )
-    try:
-        return pydantic.TypeAdapter(Job).validate_python(merged(preset, given))
-    except pydantic.ValidationError as error:
-        raise _explain(error.errors()[0]) from None
+    return Job().updated(merged(preset, given))
 
 
 def parse_yaml(text: str, source: object) -> Any:
@@ -209,25 +209,3 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
         raise InputError(f"--set takes key=value, such as training.epochs=10, not {text!r}.")
     is_yaml = value.startswith(("[", "{")) or value == "null"
     return name.strip(), parse_yaml(value, f"--set {name}") if is_yaml else value
-
-
-def _explain(error: Mapping[str, Any]) -> InputError:
-    # Pydantic adds to a path the member of a union that it tried.
-    *section, name = [str(key) for key in error["loc"] if key not in ("str", "int")] or [""]
-    path = ".".join([*section, name])
-    if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
-        return InputError(f"{path}: {cause}" if path else str(cause))
-    if error["type"] == "unexpected_keyword_argument":
-        return unknown("option", path, _option_names(section))
-    given = "" if error["type"] == "missing" else f", not {error['input']!r:.80}"
-    return InputError(f"{path}: {error['msg']}{given}.")
-
-
-def _option_names(section: list[str]) -> list[str]:
-    if section[:1] in (["table"], ["tables"]):
-        options = asdict(NodeColumns() if section[-2:-1] == ["nodes"] else TableMapping())
-    else:
-        options = asdict(Job())
-        for key in section:
-            options = options[key]
-    return [".".join([*section, name]) for name in options]

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from musigain.comparing.contenders import encoder_settings
 from musigain.comparing.trials import Call, TrialResult, Trials
+from musigain.config.options import Count, validated
 from musigain.config.settings import Settings
 from musigain.errors import InputError
 from musigain.graph import Graph, Names
@@ -22,21 +23,20 @@ from musigain_labels.execution.runtime import Inline
 from musigain_labels.execution.tally import fingerprint
 
 
+@validated
 def compare_encoders(
     graph: Graph,
     task: str,
     labels: Any = None,
     against: Names = "baselines",
     *,
-    seeds: int = 3,
+    seeds: Count = 3,
     target: Names = (),
     values: Names = (),
     runtime: Runtime | None = None,
     **options: Any,
 ) -> pa.Table:
     """A row of test metrics for each encoder and seed. The other arguments are those of `predict`."""
-    if seeds < 1:
-        raise InputError("seeds must be at least 1.")
     contenders = encoder_settings(against, task, options)
     inputs = task_inputs(task, labels, target, values=values)
     return EncoderComparison(graph, inputs, contenders, seeds).run(runtime or Runtime())

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from musigain.comparing.betweenness import betweenness
 from musigain.comparing.contenders import CONTENDERS, ranker_settings
 from musigain.comparing.trials import Call, TrialResult, Trials
+from musigain.config.options import Count, validated
 from musigain.config.presets import preset_settings
 from musigain.config.settings import Settings
-from musigain.errors import InputError
 from musigain.features.measures import pagerank
 from musigain.graph import Graph, Names
 from musigain.labelling.labels import ranked_nodes
@@ -33,13 +33,14 @@ from musigain_labels.execution.tally import fingerprint
 MEASURES = ("top_1", "top_3", "top_5", "top_10", "top_20", "ndcg_10", "spearman", "bridges_found")
 
 
+@validated
 def compare(
     graph: Graph,
     labels: Any,
     target: Names,
     against: Names = "baselines",
     *,
-    seeds: int = 3,
+    seeds: Count = 3,
     hide: Names = (),
     preset: str = "default",
     runtime: Runtime | None = None,
@@ -55,8 +56,6 @@ def compare(
         ranked_nodes(graph, target, hide),
         range(settings.seed, settings.seed + seeds),
     )
-    if seeds < 1:
-        raise InputError("seeds must be at least 1.")
     targets = {
         seed: make_targets(graph, sheet, nodes, replace(settings, seed=seed)) for seed in all_seeds
     }

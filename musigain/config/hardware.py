@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
-from musigain.config.settings import Options, within
+from musigain.config.options import Count, Options
 from musigain.config.threads import limit_threads, respect_cpu_quota
 from musigain.errors import InputError
 
@@ -17,7 +17,7 @@ _device: ContextVar[Device] = ContextVar("device", default="auto")
 
 @dataclass(frozen=True)
 class Hardware(Options):
-    threads: int | None = within(None, 1)  # by default, one for each usable core
+    threads: Count | None = None  # by default, one for each usable core
     device: Device = "auto"  # auto takes a CUDA GPU if there is one
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from musigain.config.options import merged
 from musigain.config.settings import Settings
 from musigain.errors import InputError, unknown
 
@@ -115,13 +116,6 @@ TASKS: dict[str, dict[str, dict[str, Any]]] = {
         "training": {"epochs": 4, "steps_per_epoch": 256, "batch": 128, "learning_rate": 8e-3},
     },
 }
-
-
-def merged(base: Any, change: Any) -> Any:
-    """Nested options, with `change` laid over `base`."""
-    if not (isinstance(base, dict) and isinstance(change, dict)):
-        return change
-    return base | {name: merged(base.get(name), value) for name, value in change.items()}
 
 
 def preset_changes(preset: str, encoder: str, task: str | None = None) -> dict[str, Any]:

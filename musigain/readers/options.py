@@ -1,9 +1,9 @@
 """How a catalogue is read."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from musigain.config.settings import Options
+from musigain.config.options import Options
 from musigain.errors import InputError, unknown
 from musigain.graph import Names
 
@@ -16,7 +16,7 @@ class NodeColumns(Options):
     name: str | None = None  # by default, the key
     date: str | None = None
     features: Names = ()
-    split: str | None = None  # parts a cell that holds several nodes
+    split: str | None = None  # the separator in a cell that holds several nodes
     type: str | None = None  # by default the entry's own name; lets two columns share their nodes
 
     @property
@@ -33,9 +33,8 @@ class TableMapping(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(
-            self, "nodes", {k: _section(NodeColumns, v) for k, v in self.nodes.items()}
-        )
+        if not self.nodes:
+            raise InputError("A mapping needs at least one node type under `nodes`.")
         for name, columns in self.nodes.items():
             if not columns.id:
                 raise InputError(f"The mapping of {name!r} needs an `id` column.")
@@ -61,7 +60,7 @@ class EdgeColumns(Options):
 
 @dataclass(frozen=True)
 class TextFormat(Options):
-    """Settles what a file leaves open."""
+    """How to parse a file, where it cannot be detected."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -95,17 +94,9 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "table", _section(TableMapping, self.table))
-        object.__setattr__(
-            self, "tables", {k: _section(TableMapping, v) for k, v in self.tables.items()}
-        )
         if self.table and self.tables:
             raise InputError("Give either `table` or `tables`, not both.")
         if (self.table or self.tables) and self.columns:
             raise InputError(
                 "With a mapping, list feature columns under their node type, as `features`."
             )
-
-
-def _section(kind: type[Options], value: Any) -> Any:
-    return kind().updated(value) if isinstance(value, dict) else value

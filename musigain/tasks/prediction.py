@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from musigain.config.options import validated
 from musigain.config.presets import TASK_ENCODER, preset_settings
 from musigain.config.settings import Settings
 from musigain.errors import InputError
@@ -62,6 +63,7 @@ class Prediction:
         return scatter(caption, flat.fit_transform(self._points), self._colours, self._legend)
 
 
+@validated
 def predict(
     graph: Graph,
     task: str,
