@@ -22,7 +22,7 @@ class GraphSize(NamedTuple):
 
 
 def memory_needed(graph: GraphSize, settings: Settings | None, views: int = 1) -> int:
-    """On the busiest machine, apart from the programs themselves. Labels need no `settings`."""
+    """Bytes of data on the busiest machine. `settings` is None for a job that only labels."""
     labels = LABEL_BYTES_PER_NODE * graph.nodes + LABEL_BYTES_PER_EDGE * graph.edges
     if settings is None:
         return labels
@@ -33,7 +33,7 @@ def memory_needed(graph: GraphSize, settings: Settings | None, views: int = 1) -
 
 
 def machine_memory() -> int:
-    """All that this machine or its container has, in use or not."""
+    """The total memory of this machine, or its container's limit if that is lower."""
     limits = (Path(file).read_text().strip() for file in CONTAINER_LIMITS if Path(file).exists())
     return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
 

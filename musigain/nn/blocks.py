@@ -58,7 +58,7 @@ class Block(NamedTuple):
         keep = None if self.keep is None else spans(self.keep, start, indptr)
         if self.similar is not None:
             return Block(indptr, indices, edge_type, keep, self.similar[rows]), sources
-        # Picking a source out costs half as much as projecting it, so it pays only for a few.
+        # Gathering a source costs half as much as projecting it, so it pays only if few are used.
         if 2 * len(indices) < len(sources):
             sources = sources.index_select(0, indices)
             indices = torch.arange(len(indices), device=rows.device)
@@ -66,13 +66,13 @@ class Block(NamedTuple):
 
 
 class NodeInputs(NamedTuple):
-    """What the network is told about nodes, as arrays at rest and as tensors in use."""
+    """The network's inputs for some nodes: arrays when stored, and tensors after `to`."""
 
     features: Any  # [nodes, F] float16, scaled
     node_type: Any  # 0 for a type that is not in the vocabulary
     local: Any  # [nodes, 2]: log(1 + degree) and clustering, for DiGRAF and skipping
     prior: Any  # the probes' estimate, in the units of the score; 0 where there is none
-    graph: Any  # where a catalogue is many graphs, such as molecules, which one; otherwise 0
+    graph: Any  # the node's graph, in a catalogue of many (such as molecules); otherwise 0
     id_hash: Any  # int64; it breaks ties
 
     def take(self, nodes: Any) -> "NodeInputs":
@@ -85,7 +85,8 @@ class NodeInputs(NamedTuple):
 def as_tensor(array: Array, device: torch.device) -> Tensor:
     # Torch would write into a read-only array, which may be shared with other processes.
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
-    # Only from pinned memory does a copy overlap with the GPU's work. Torch never unpins, though.
+    # A copy from pinned memory overlaps with the GPU's work. Torch never frees pinned memory, so
+    # large arrays are not pinned.
     if device.type == "cuda" and tensor.nbytes <= MOST_PINNED:
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=True)

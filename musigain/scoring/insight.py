@@ -16,7 +16,7 @@ from musigain.scoring.layers import LayerHook
 from musigain_labels.execution.jit import Array
 
 SHAPE_AT = np.linspace(-BOUND, BOUND, 25)
-MOST_SHAPES = 1 << 14  # nodes of a part whose θ is averaged
+MOST_SHAPES = 1 << 14  # at most this many nodes of a part have their θ averaged
 
 
 def layer_statistics(node_types: tuple[str, ...], layers: list[dict[str, Any]]) -> LayerHook:
@@ -39,7 +39,11 @@ def layer_statistics(node_types: tuple[str, ...], layers: list[dict[str, Any]]) 
 
 
 def _sums(node_types: int, network: Encoder, done: int, state: State) -> dict[str, Array]:
-    """The targets' unit vectors and their count. By type: nodes, those that move, θs and their sum."""
+    """One part's totals, which add up over parts.
+
+    "directions" is the sum of the targets' unit embeddings, then their count. "by type" has a row for
+    each node type: its nodes, those not skipped, those whose θ is sampled, and the sum of those θ.
+    """
     directions = normalize(state.scored, dim=1).sum(0).double().cpu().numpy()
     sums = {"directions": np.append(directions, len(state.scored))}
     if done == len(network.layers):
@@ -62,7 +66,7 @@ def _sums(node_types: int, network: Encoder, done: int, state: State) -> dict[st
 
 
 def _mean_cosine(directions: Array) -> float:
-    """Over all pairs of targets. Near 1, the layers have smoothed them into one."""
+    """The mean over all pairs of targets. A value near 1 shows over-smoothing."""
     total, count = directions[:-1], directions[-1]
     return float((total @ total - count) / max(1, count * (count - 1)))
 

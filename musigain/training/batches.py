@@ -44,7 +44,7 @@ class Batches:
         self.steps_per_epoch = problem.settings.training.steps_per_epoch or self._steps_per_pass
 
     def ahead(self, steps: range, top_m: Sequence[Array] = ()) -> Iterator[Batch]:
-        """Each batch is drawn while the one before it is in use."""
+        """These steps' batches. A background thread draws each while the one before is in use."""
         return Threads(1).starmap(self.at, ((step, top_m) for step in steps))
 
     def at(self, step: int, top_m: Sequence[Array] = ()) -> Batch:

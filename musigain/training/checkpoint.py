@@ -1,4 +1,4 @@
-"""Training's state between epochs, from which it goes on as if it had never stopped."""
+"""Training's state between epochs. Resuming from it gives the same result as never stopping."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -26,12 +26,12 @@ class History:
     epochs: list[Epoch] = field(default_factory=list)  # epoch 0 is the untrained network
     best_epoch: int = 0
     best_weights: dict[str, Array] = field(default_factory=dict)
-    best_scores: Array = field(default_factory=lambda: np.empty(0))  # as the task kept them
+    best_scores: Array = field(default_factory=lambda: np.empty(0))  # from `Task.validate`
 
     def add(self, epoch: Epoch, network: nn.Module, scores: Array) -> None:
         self.epochs.append(epoch)
         best = self.epochs[self.best_epoch].validation_error
-        # A tie goes to the epoch that has learned more, since few validation pairs often tie.
+        # On a tie the later epoch wins, since a small validation set often gives equal errors.
         if epoch.validation_error <= best:
             self.best_epoch = len(self.epochs) - 1
             self.best_weights, self.best_scores = as_arrays(network.state_dict()), scores

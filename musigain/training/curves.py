@@ -11,7 +11,7 @@ from musigain.training.checkpoint import Epoch
 
 
 def write_epoch(folder: Location, number: int, epoch: Epoch) -> None:
-    """A file for each epoch: an object store cannot append, and a repeated epoch replaces its own."""
+    """Each epoch has its own file, since an object store cannot append. A rerun replaces it."""
     with tempfile.TemporaryDirectory() as scratch:
         with SummaryWriter(scratch) as writer:
             for name, value in asdict(epoch).items():

@@ -24,7 +24,7 @@ from musigain_labels.execution.runtime import Journal, Progress, Runtime
 
 log = logging.getLogger(__name__)
 
-MOST_GRADIENT = 1.0  # norm
+MAX_GRADIENT_NORM = 1.0
 WARM_UP = 0.05  # the share of steps over which the cosine schedule rises
 
 Fit = Callable[[Problem, str, Journal | None, Progress], History]
@@ -48,13 +48,14 @@ def fit(
     if saved:
         restore(saved, network, optimiser)
         if network.settings.top_m:
-            validate(network)  # finding the lists again is cheaper than storing them
+            validate(network)  # rebuilds the Top-m lists, which is cheaper than storing them
     parallel = team.wrap(network)
 
     per_epoch, steps = batches.steps_per_epoch, settings.epochs * batches.steps_per_epoch
     while not history.is_over(settings):
         epoch, started, losses = len(history.epochs), time.perf_counter(), []
-        # Epoch 0 takes no step. Its validation gives τ a value, and the probes' estimate a chance.
+        # Epoch 0 only validates. That sets τ, and lets the untrained network, whose scores are the
+        # probes' estimate, be chosen as the best.
         these_steps = range(max(0, epoch - 1) * per_epoch, epoch * per_epoch)
         for step, batch in zip(
             these_steps, batches.ahead(these_steps, validate.top_m), strict=True
@@ -89,7 +90,7 @@ def fit_once(problem: Problem, key: str, runtime: Runtime, fit: Fit = fit) -> Hi
 
 
 def new_network(problem: Problem, weights: dict[str, Array] | None = None) -> Any:
-    """Of the task's own kind."""
+    """The task's network, with these `weights` or else with seeded random ones."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(problem.settings.seed)
         network = problem.task.network(problem.settings.network, problem.sizes)
@@ -114,7 +115,7 @@ def take_step(
 ) -> Tensor:
     optimiser.zero_grad()
     loss = backpropagate(parallel, network, batch, team, problem)
-    nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], MOST_GRADIENT, foreach=True)
+    nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], MAX_GRADIENT_NORM, foreach=True)
     optimiser.step()
     return loss
 
@@ -122,7 +123,7 @@ def take_step(
 def backpropagate(
     parallel: nn.Module, network: Encoder, batch: Batch, team: Team, problem: Problem
 ) -> Tensor:
-    """Add the gradients of one step."""
+    """Accumulate one step's gradients, and return its loss."""
     device, settings = network.slots.device, problem.settings.training
     with torch.autocast(device.type, torch.bfloat16, enabled=_is_mixed(settings, device)):
         scores, h = parallel(batch.inputs, batch.blocks, batch.is_pooled, team.stack)

@@ -29,15 +29,15 @@ class Examples(NamedTuple):
     """One worker's part of a step."""
 
     seeds: Array  # distinct
-    is_pooled: Array  # for the first few seeds, whether they write the memory
-    truth: Any  # of the whole step, for the task's loss
-    fold: int | None = None  # the view that hides the answers, where the graph would show them
+    is_pooled: Array  # for the first few seeds, whether each is pooled into the memory
+    truth: Any  # the answers of all workers' examples, for the task's loss
+    fold: int | None = None  # the view of the graph that hides these examples' answers, if any
 
 
 class Task(ABC, Generic[Net]):
     """What is to be learned. It supplies a head, a loss and a metric, and the loop does the rest."""
 
-    is_target: Array  # by node: those that the network is to score
+    is_target: Array  # [nodes]: whether the network is to score each
 
     @abstractmethod
     def network(self, settings: NetworkSettings, sizes: Sizes) -> Net:
@@ -67,11 +67,11 @@ class Task(ABC, Generic[Net]):
         team: Team,
         settings: TrainingSettings,
     ) -> Tensor:
-        """From the scores and embeddings of this worker's seeds, the loss of the whole step."""
+        """The loss of the whole step, given the scores and embeddings of this worker's seeds."""
 
     @abstractmethod
     def validate(self, network: Net, scores: Tensor) -> tuple[float, Array]:
-        """From scores by node: the validation error, and what to keep if this epoch is the best."""
+        """The validation error of every node's `scores`, and those to keep if this epoch is best."""
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,8 @@ class PygSampler(Sampler):
     def __init__(self, graph: Messages, fanout: int, network: NetworkSettings) -> None:
         super().__init__(graph, fanout, network)
         nodes = len(graph.indptr) - 1
-        self._edges = np.delete(
-            np.arange(len(graph.indices)), graph.indptr[:-1]
-        )  # but the self-loops
+        # Every edge except the self-loops, which come first in their rows.
+        self._edges = np.delete(np.arange(len(graph.indices)), graph.indptr[:-1])
         rows = np.repeat(np.arange(nodes), np.diff(graph.indptr) - 1)
         data = Data(
             edge_index=torch.tensor(np.stack([graph.indices[self._edges], rows])), num_nodes=nodes

@@ -23,17 +23,17 @@ from musigain_labels.execution.streams import (
 )
 
 # Rounds a frontier's size up, so that torch meets the same few shapes again and reuses its plans and
-# its memory. A filler has no edges and is nobody's neighbour.
+# its memory. The filler nodes that it adds have no edges.
 FILLER = -1
 
 
 class Drawn(NamedTuple):
     nodes: Array
-    rows: list[int]  # of each layer, the last layer first
+    rows: list[int]  # how many rows each layer has, the last layer first
     indptr: Array
-    edges: Array  # their numbers in the whole graph
+    edges: Array  # the sampled edges' numbers in the whole graph
     indices: Array  # their sources' places in `nodes`
-    similar: Sequence[Array] = ()  # each layer's Top-m as such places, the last layer first
+    similar: Sequence[Array] = ()  # each layer's Top-m as places in `nodes`, the last layer first
 
 
 class Sample(NamedTuple):
@@ -47,7 +47,7 @@ class Sampler:
     def __init__(self, graph: Messages, fanout: int, network: NetworkSettings) -> None:
         self._graph = Messages(*map(frozen, graph))
         self._fanout, self._layers, self._network = fanout, network.layers, network
-        self._place = np.full(len(graph.indptr) - 1, -1, np.int32)  # of each node in the sample
+        self._place = np.full(len(graph.indptr) - 1, -1, np.int32)  # each node's, in the sample
         self._listed = min(network.top_m, network.top_m_sample or network.top_m)
 
     def __call__(
@@ -116,7 +116,7 @@ def _zero_some(values: Array, nodes: Array, rate: float, key: np.uint64) -> None
 
 @kernel
 def _draw_evenly(table: Array, nodes: Array, key: np.uint64, drawn: Array) -> None:
-    """Each node itself, and others from its Top-m at even steps from a random start."""
+    """Sample each node's Top-m: the node itself, then evenly spaced entries from a random start."""
     for row in range(len(nodes)):
         node = nodes[row]
         if node == FILLER:
@@ -145,7 +145,7 @@ def _draw_edges(
         for place in range(1, counts[row]):
             edge = last = stop - counts[row] + place
             if stop - loop > counts[row]:
-                # An edge's number belongs to one node, so it keys that node's draw.
+                # Edge numbers differ between nodes, so keying by one gives each its own draw.
                 edge = loop + 1 + i64(mix(key, last) % np.uint64(last - loop))
                 for earlier in range(total, total + place):
                     edge = last if edges[earlier] == edge else edge
@@ -172,7 +172,7 @@ def _renumber(indices: Array, place: Array, nodes: Array, known: int) -> int:
 
 
 def _survivors(edges: Array, heads: int, rate: float, key: np.uint64, stream: int) -> Array:
-    """[edges, heads]: 0 where dropped, and elsewhere the factor that makes up for it."""
+    """[edges, heads]: 0 where dropped, and 1 / (1 − rate) elsewhere."""
     factors = np.empty((len(edges), heads), np.float32)
     _drop(edges, rate, np.uint64(mix(key, stream)), factors)
     return factors

@@ -1,4 +1,4 @@
-"""Which examples train, which choose the epoch, and which judge the result."""
+"""Split the examples into training, validation and test sets."""
 
 import numpy as np
 

@@ -65,13 +65,13 @@ class Team:
         return items[self.span(len(items))]
 
     def place(self, mine: Tensor, where: Any, count: int) -> Tensor:
-        """[count, ...] with every worker's rows where it says, differentiably."""
+        """Gather all workers' rows into [count, ...], this one's at `where`. It is differentiable."""
         whole = mine.new_zeros(count, *mine.shape[1:])
         whole[where] = mine
         return whole if self.size == 1 else _Sum.apply(whole)
 
     def join(self, mine: Tensor, count: int) -> Tensor:
-        """Undo `share`."""
+        """Concatenate all workers' shares of `count` items."""
         return mine if self.size == 1 else self.place(mine, self.span(count), count)
 
     def stack(self, mine: Tensor) -> Tensor:

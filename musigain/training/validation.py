@@ -16,7 +16,7 @@ from musigain_labels.execution.jit import Array
 
 
 class Validation:
-    """Each worker takes an even share of the nodes, and they swap embeddings after every layer."""
+    """Each worker takes an even share of the nodes, and they exchange embeddings after every layer."""
 
     def __init__(self, problem: Problem, team: Team, device: torch.device) -> None:
         self._problem, self._team, is_target = problem, team, problem.task.is_target
@@ -25,7 +25,7 @@ class Validation:
         self._places, self._targets = as_tensor(self._mine, device), int(is_target[mine].sum())
         self._inputs = problem.inputs.take(self._mine).to(device)
         self._block = Block.of(rows_of(problem.messages, self._mine), device)
-        self.top_m: list[Array] = []  # each layer's, which the next epoch's steps follow
+        self.top_m: list[Array] = []  # each layer's lists, for the next epoch's steps to sample
 
     @torch.no_grad()
     def __call__(self, network: Encoder) -> tuple[float, Array]:
@@ -53,7 +53,7 @@ class Validation:
         return self._problem.task.validate(network, scores)
 
     def _threshold(self, change: Tensor, alpha: float) -> Tensor:
-        """From the nodes that still move, of which a worker may have none."""
+        """τ, from the Δ³ of all workers' nodes that are not yet skipped. A worker may have none."""
         negated_lowest, highest = self._team.stack(
             pad(torch.stack([-change, change]), (0, 1), value=-torch.inf).amax(1)
         ).amax(0)

@@ -38,7 +38,7 @@ def explain_job(root: Location, text: str, progress: Progress) -> dict[str, Any]
 
 
 def _model_file(root: Location, manifest: dict[str, Any]) -> ModelFile | None:
-    """A night only names its model, which may since have been moved or replaced."""
+    """A run holds its model. A night only has its path, and it may since be gone or replaced."""
     if "model" not in manifest:
         return ModelFile.read(root)
     if manifest["model"] is None:

@@ -51,7 +51,7 @@ def read(job: Job, may_be_gone: Sequence[str] = ()) -> Graph:
 
 
 def _spare_catalogue(job: Job, catalogue: list[Location]) -> None:
-    """Tables that are written into a folder of tables would be read as a part of it the next time."""
+    """Refuse an --out inside the catalogue's folder, where the next job would read it as input."""
     if not job.out or job.out.lower().endswith(".graphml"):
         return
     out = job.location("out")
@@ -71,7 +71,7 @@ def still_there(graph: Graph, names: Names, may_be_gone: Sequence[str]) -> tuple
 def start(
     cluster: Cluster, journal: FolderJournal, memory: int, progress: Progress
 ) -> Iterator[Runtime]:
-    """The job's workers, once it is known that they can do the job in `memory` bytes."""
+    """Start the job's workers, after checking that each machine has `memory` bytes."""
     memory *= cluster.check_memory
     check_memory(memory, machine_memory(), "this machine")
     if not cluster.uses_ray:
@@ -113,7 +113,11 @@ def of_types(table: pa.Table, types: Names) -> pa.Table:
 
 
 def closeness_notes(labels: pa.Table, predicts_efficiency: bool = False) -> list[str]:
-    """Only efficiency has `others`. Its scores do not, but a node of degree 1 never lengthens a path."""
+    """A note for each type whose top nodes lie on no other pair's shortest path.
+
+    Efficiency labels show this in `others`. A model's scores lack that column, so there the test is
+    a degree of 1: removing such a node never lengthens another path.
+    """
     if "others" not in labels.column_names and not predicts_efficiency:
         return []
     holds = pc.subtract(labels["degree"], 1) if predicts_efficiency else labels["others"]
