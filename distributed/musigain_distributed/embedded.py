@@ -24,8 +24,6 @@ PRIVATE = {
     "NCCL_SOCKET_IFNAME": "lo",
     # The driver only waits, so workers have no reason to give way to it.
     "RAY_worker_niceness": "0",
-    # If this process is killed outright, Ray's agents end at once instead of a minute later.
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
 }
 
 
