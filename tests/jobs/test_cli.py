@@ -96,10 +96,7 @@ def test_a_folder_in_use_or_with_other_files_is_left_alone(run, catalogue):
         (["{}", "--target", "artist", "--sources", "many"], "labels.sources"),
         (["{}", "--target", "artist", "--labels", "none.csv"], "none.csv does not exist"),
         (["{}", "--set", "training.epoch=1"], "Did you mean 'training.epochs'?"),
-        (
-            ["{}", "--set", "training.epochs=few"],
-            "training.epochs",
-        ),
+        (["{}", "--set", "training.epochs=few"], "training.epochs must be a whole number"),
         (["{}", "--set", "network.heads=7"], "must be a multiple of heads"),
         (["{}", "--set", "table.nodes.song.ids=x"], "table.nodes.song.id"),
         (["{}", "--set", "epochs"], "key=value"),
