@@ -1,21 +1,53 @@
 """Choose a kernel's back end by the device of its tensors."""
 
+import logging
+import os
+import shutil
+import sysconfig
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+log = logging.getLogger(__name__)
+
+
+def can_run_triton() -> bool:
+    """Triton builds a C extension at its first launch, with CC, gcc or clang."""
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    header = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h")
+    return bool(find_spec("triton")) and any(map(shutil.which, compilers)) and header.exists()
+
+
 # The name of the module, in each kernel's package, that serves a type of device.
-BACK_ENDS = {"cpu": "cpu"} | ({"cuda": "gpu"} if find_spec("triton") else {})
+BACK_ENDS = {"cpu": "cpu"} | ({"cuda": "gpu"} if can_run_triton() else {})
 
 
 def has_kernel(tensor: Tensor) -> bool:
-    return tensor.device.type in BACK_ENDS
+    found = tensor.device.type in BACK_ENDS
+    if not found and tensor.is_cuda and not torch.compiler.is_compiling():
+        _warn_without_triton()
+    return found
+
+
+@cache
+def _warn_without_triton() -> None:
+    log.warning(
+        "The fused GPU kernels need Triton, a C compiler and Python's headers, and one of these is "
+        "missing. Plain torch is used instead, which is slower and needs more memory."
+    )
+
+
+def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> None:
+    """Run a Triton kernel on its tensors' GPU. Triton itself would use the current one."""
+    with torch.cuda.device_of(next(arg for arg in args if isinstance(arg, Tensor))):
+        kernel[grid](*args, **options)
 
 
 def back_end(kernel: str, tensor: Tensor) -> Any:

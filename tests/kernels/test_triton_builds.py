@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ triton = pytest.importorskip("triton")
 
 
 @pytest.mark.parametrize("capability", [80, 90])
-def test_every_kernel_compiles(capability, tmp_path):
+def test_every_kernel_compiles_and_launches_on_its_tensors_device(capability, tmp_path):
     # In a new process, because this one may have imported the kernels for the interpreter.
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.kernels.test_triton_builds", str(capability)]
@@ -25,7 +26,16 @@ def compile_instead_of_running(capability):
     from triton.compiler import ASTSource
     from triton.runtime.jit import mangle_type
 
+    selected = []
+
+    @contextmanager
+    def device_of(tensor):
+        selected.append(tensor)
+        yield
+        selected.pop()
+
     def run(kernel, *args, grid, warmup, **options):
+        assert any(arg is tensor for arg in args for tensor in selected), "on the current GPU"
         given = list(zip(kernel.params, args, strict=True))
         constants = {p.name: value for p, value in given if p.is_constexpr or value is None}
         signature = {
@@ -38,7 +48,7 @@ def compile_instead_of_running(capability):
         assert "tt.dot" not in built.asm["ttgir"], "a sum has become a TF32 matrix product"
         print(f"{kernel.fn.__module__}.{kernel.fn.__name__}")
 
-    triton.JITFunction.run = run
+    triton.JITFunction.run, torch.cuda.device_of = run, device_of
 
 
 if __name__ == "__main__":

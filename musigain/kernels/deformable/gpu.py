@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from musigain.kernels import deformable
+from musigain.kernels.backends import launch
 
 HEADS, POINTS = tl.constexpr(deformable.HEADS), tl.constexpr(deformable.POINTS)
 
@@ -26,9 +27,8 @@ def _launch(kernel: Any, aim: Tensor, values: Tensor, *others: Tensor) -> None:
     nodes, tokens, channels = values.shape
     depth, aim_stride = channels // deformable.HEADS, aim.stride(0) if len(aim) == nodes else 0
     tiles = triton.next_power_of_2(tokens), triton.next_power_of_2(depth)
-    kernel[nodes, deformable.HEADS](
-        aim, values, *others, aim_stride, math.isqrt(tokens), depth, *tiles
-    )
+    sizes = aim_stride, math.isqrt(tokens), depth, *tiles
+    launch(kernel, (nodes, deformable.HEADS), aim, values, *others, *sizes)
 
 
 @triton.jit

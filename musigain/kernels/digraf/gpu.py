@@ -7,6 +7,7 @@ import triton.language as tl
 from torch import Tensor
 
 from musigain.kernels import digraf
+from musigain.kernels.backends import launch
 
 BOUND, CELL, CELLS = map(tl.constexpr, (digraf.BOUND, digraf.CELL, digraf.CELLS))
 MOST_CELLS = tl.constexpr(digraf.MOST_CELLS)
@@ -27,7 +28,7 @@ def _launch(kernel: Any, x: Tensor, *others: Tensor) -> None:
     nodes, width = x.shape
     columns = triton.next_power_of_2(width)
     rows = max(1, TILE // columns)
-    kernel[(triton.cdiv(nodes, rows),)](x, *others, nodes, width, rows, columns)
+    launch(kernel, (triton.cdiv(nodes, rows),), x, *others, nodes, width, rows, columns)
 
 
 @triton.jit

@@ -10,6 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from musigain.kernels.backends import launch
 from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
 from musigain.kernels.gatv2.pieces import Pieces
 
@@ -57,7 +58,7 @@ def _launch(kernel: Any, x: Inputs, pieces: Pieces, chunks: int, *others: Any) -
     graph = len(pieces), pieces.row, pieces.start, pieces.stop
     operands = x.x_src, x.x_dst, x.att, x.x_edge, x.edge_row, x.keep, x.slope
     warps = min(8, max(1, tile[0] * tile[1] // 256))
-    kernel[(chunks,)](*graph, *operands, *others, *x.att.shape, *tile, num_warps=warps)
+    launch(kernel, (chunks,), *graph, *operands, *others, *x.att.shape, *tile, num_warps=warps)
 
 
 @triton.jit
