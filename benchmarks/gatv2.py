@@ -9,7 +9,6 @@ import torch_geometric.nn
 
 from benchmarks.harness import Table, main, peak_bytes, side_by_side
 from musigain.config.settings import NetworkSettings
-from musigain.kernels.allocation import spare_blocks
 from musigain.kernels.deformable.op import deformable_read
 from musigain.kernels.digraf.op import digraf
 from musigain.kernels.gatv2.op import gatv2
@@ -52,7 +51,6 @@ def both_ways(forward, leaves, upstream):
 
 def memory(function):
     if DEVICE.type == "cpu":
-        spare_blocks.clear()
         return peak_bytes(function)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from musigain.config.settings import NetworkSettings
-from musigain.kernels.allocation import empty
 from musigain.kernels.linear import Linear, mlp
 from musigain.nn.blocks import SELF_LOOP, Block, NodeInputs
 from musigain.nn.layer import FIXED_ACTIVATIONS
@@ -107,7 +106,7 @@ class TangnnLayer(nn.Module):
         sent = self.neighbour_branch.send(sources), self.similar.send(sources)
         if torch.is_grad_enabled() or not h.is_cpu:
             return self._update(sent, h, block)
-        out = empty(h, *h.shape)
+        out = h.new_empty(h.shape)
         for start in range(0, len(h), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             out[rows] = self._update(sent, h[rows], block.span(start, min(rows.stop, len(h))))

@@ -2,7 +2,6 @@
 
 from torch import Tensor
 
-from musigain.kernels.allocation import empty
 from musigain.kernels.backends import back_end, has_kernel, recomputing, storage_dtype
 from musigain.kernels.deformable import plain
 
@@ -15,13 +14,16 @@ def deformable_read(aim: Tensor, values: Tensor) -> Tensor:
 
 
 def _forward(aim: Tensor, values: Tensor) -> Tensor:
-    out = empty(values, *values.shape)
+    out = values.new_empty(values.shape)
     back_end("deformable", values).forward(aim, values, out)
     return out
 
 
 def _backward(aim: Tensor, values: Tensor, grad_out: Tensor) -> tuple[Tensor, Tensor]:
-    grad_aim, grad_values = empty(aim, len(values), *aim.shape[1:]), empty(values, *values.shape)
+    grad_aim, grad_values = (
+        aim.new_empty(len(values), *aim.shape[1:]),
+        values.new_empty(values.shape),
+    )
     back_end("deformable", values).backward(
         aim, values, grad_out.contiguous(), grad_aim, grad_values
     )

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from musigain.kernels.allocation import empty
 from musigain.kernels.backends import (
     accumulator_dtype,
     back_end,
@@ -32,13 +31,13 @@ def _cell_ends(theta: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _forward(x: Tensor, theta: Tensor) -> Tensor:
-    out = empty(x, *x.shape)
+    out = x.new_empty(x.shape)
     back_end("digraf", x).forward(x, *_cell_ends(theta), out)
     return out
 
 
 def _backward(x: Tensor, theta: Tensor, grad_out: Tensor) -> tuple[Tensor, Tensor]:
-    grads = empty(x, *x.shape), torch.zeros_like(theta)
+    grads = x.new_empty(x.shape), torch.zeros_like(theta)
     back_end("digraf", x).backward(x, *_cell_ends(theta), grad_out.contiguous(), *grads)
     return grads
 

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from musigain.kernels.allocation import empty
 from musigain.kernels.backends import accumulator_dtype
 from musigain.kernels.dot_attention import cpu, plain
 from musigain.kernels.grouping import extremes, groups_of
@@ -34,7 +33,7 @@ def _rows(*tensors: Tensor) -> list[Rows]:
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, query: Tensor, key_value: Tensor, similar: Tensor) -> Tensor:
-        out, (peak, total) = empty(query, *query.shape), query.new_empty(2, *query.shape[:2])
+        out, (peak, total) = query.new_empty(query.shape), query.new_empty(2, *query.shape[:2])
         cpu.forward(*_rows(query, key_value), similar.numpy(), *_rows(out, peak, total))
         ctx.save_for_backward(query, key_value, similar, out, peak + total.log_())
         return out
@@ -43,8 +42,11 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor, Tensor, None]:
         """One pass over rows and one over sources. Each writes only its own, so nothing is atomic."""
         query, key_value, similar, out, log_total = ctx.saved_tensors
-        grad_out, per_entry = grad_out.contiguous(), empty(query, 2, similar.numel(), out.shape[1])
-        grad_query, grad_key_value = empty(query, *query.shape), empty(query, *key_value.shape)
+        grad_out, per_entry = (
+            grad_out.contiguous(),
+            query.new_empty(2, similar.numel(), out.shape[1]),
+        )
+        grad_query, grad_key_value = query.new_empty(query.shape), query.new_empty(key_value.shape)
         cpu.backward_rows(
             *_rows(query, key_value),
             similar.numpy(),

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from musigain.kernels.allocation import empty
 from musigain.kernels.backends import accumulator_dtype, back_end, has_kernel, storage_dtype
 from musigain.kernels.gatv2 import plain
 from musigain.kernels.gatv2.operands import Inputs, PerEdge, RowGradients, Upstream
@@ -101,7 +100,7 @@ def _forward(
     _check(x)
     kernels = back_end("gatv2", x_src)
     pieces = Pieces.of(indptr, kernels.LONGEST_PIECE)
-    out = empty(x_src, len(pieces), *att.shape)
+    out = x_src.new_empty(len(pieces), *att.shape)
     peak, total = (att.new_empty(len(pieces), len(att)) for _ in range(2))
     logit = att.new_zeros(len(indices) if want_logits else 0, len(att))
     chunks = _chunks(kernels, pieces)
@@ -122,13 +121,13 @@ def _backward(
     upstream = Upstream(
         out, log_total, grad_out, None if grad_logit is None else grad_logit.contiguous()
     )
-    by_head = empty(att, 2, edges, att.shape[0])
-    per_edge = PerEdge(empty(indices, edges), by_head[0], by_head[1])
+    by_head = att.new_empty(2, edges, att.shape[0])
+    per_edge = PerEdge(indices.new_empty(edges), by_head[0], by_head[1])
 
     edge_rows = 0 if x_edge is None else len(x_edge)
     stride = edge_rows if is_shared else 0
     chunks = _chunks(kernels, pieces, stride * att.numel())
-    grad_dst = empty(x_dst, len(pieces), *att.shape)
+    grad_dst = x_dst.new_empty(len(pieces), *att.shape)
     grad_att = att.new_zeros(chunks, *att.shape)
     grad_edge = att.new_zeros(chunks * stride or edge_rows, *att.shape)
     grads = RowGradients(grad_dst, grad_att, None if x_edge is None else grad_edge, stride)
@@ -139,7 +138,7 @@ def _backward(
 
     by_source, order = groups_of(indices[: int(indptr[-1])], len(x_src))
     pieces = Pieces.of(by_source, kernels.LONGEST_PIECE)
-    grad_src = empty(x_src, len(pieces), *att.shape)
+    grad_src = x_src.new_empty(len(pieces), *att.shape)
     chunks = _chunks(kernels, pieces)
     kernels.backward_sources(x, pieces, chunks, order, grad_out, per_edge, grad_src)
     return pieces.merge_sums(grad_src), grad_dst, grad_att.sum(0), grad_edge.to(x_src.dtype)
