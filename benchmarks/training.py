@@ -21,8 +21,8 @@ from benchmarks.harness import Table, main, seconds, side_by_side
 from musigain.config.presets import preset_settings
 from musigain.config.settings import NetworkSettings
 from musigain.kernels import deformable, digraf
-from musigain.nn import GATv2Conv
 from musigain.nn.blocks import Block
+from musigain.nn.gatv2 import GATv2
 from musigain.ranking.fitting import prepare
 from musigain.ranking.metrics import top_accuracy
 from musigain.ranking.targets import make_targets
@@ -74,7 +74,7 @@ def _learner(kind, width, layers):
 
 
 def _our_epoch(graph, seeds, x, layers, fanout):
-    convs, learn = _learner(GATv2Conv, x.shape[1], layers)
+    convs, learn = _learner(GATv2, x.shape[1], layers)
     sampler = Sampler(with_self_loops(graph), fanout, NetworkSettings(layers=layers))
     random = np.random.default_rng(0)
 
@@ -215,7 +215,7 @@ def shares(load, name="spotify-tracks"):
 
 
 def _entry(module):
-    return "attend" if isinstance(module, GATv2Conv) else "forward"
+    return "attend" if isinstance(module, GATv2) else "forward"
 
 
 def _again(module, call):

@@ -11,8 +11,12 @@ FEWEST_MULTIPLY_ADDS, FEWEST_IF_ROUND = 1 << 28, 1 << 24
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """As `F.linear`. That calls MKL, which leaves half of an AMD core idle; oneDNN does not."""
-    if torch.compiler.is_compiling() or not _suits_onednn(x, weight):
+    """As `F.linear`, which calls MKL. On an AMD processor with AVX-512, oneDNN is twice as fast.
+
+    Without AVX-512, MKL is the faster of the two.
+    """
+    is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined]
+    if is_traced or not _suits_onednn(x, weight):
         return nn.functional.linear(x, weight, bias)
     # A 1 × 1 convolution of a channels-last image is the same product, on the same memory.
     image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)

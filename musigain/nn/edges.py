@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch_geometric.utils import to_edge_index
 
 from musigain.kernels.grouping import group_by
 
@@ -15,15 +16,19 @@ class EdgeList(NamedTuple):
 
 
 def as_edge_list(edges: Any, attr: Tensor | None) -> EdgeList:
-    """From a [2, E] tensor or `EdgeIndex`, or a sparse matrix with a row for each target."""
+    """From a [2, E] tensor or `EdgeIndex`, or a sparse matrix with a row for each target.
+
+    As in PyG, a matrix's values stand in for `attr` only if they are vectors.
+    """
     if not isinstance(edges, Tensor):  # torch_sparse.SparseTensor
         dst, src, values = edges.coo()
     elif edges.layout != torch.strided:
-        matrix = edges.to_sparse_coo().coalesce()
-        (dst, src), values = matrix.indices(), matrix.values()
+        (dst, src), values = to_edge_index(edges)
     else:
         (src, dst), values = edges.as_tensor() if hasattr(edges, "as_tensor") else edges, None
-    return EdgeList(src.long(), dst.long(), values if attr is None else attr)
+    if attr is None and values is not None and values.dim() > 1:
+        attr = values
+    return EdgeList(src.long(), dst.long(), attr)
 
 
 def with_self_loops(edges: EdgeList, loops: int, rows: int, fill: float | Tensor | str) -> EdgeList:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from musigain.config.settings import NetworkSettings
 from musigain.nn.blocks import Block, NodeInputs
 from musigain.nn.digraf import DiGRAF
-from musigain.nn.gatv2 import GATv2Conv
+from musigain.nn.gatv2 import GATv2
 from musigain.nn.similar import SimilarAttention
 
 FIXED_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -28,7 +28,7 @@ class Attention(nn.Module):
     def __init__(self, settings: NetworkSettings, edge_types: int) -> None:
         super().__init__()
         width, heads = settings.width, settings.heads
-        self.gatv2 = GATv2Conv(width, width // heads, heads)
+        self.gatv2 = GATv2(width, width // heads, heads)
         self.x_edge = nn.Parameter(torch.zeros(edge_types, width)) if settings.edge_types else None
 
     def forward(self, sources: Tensor, h: Tensor, inputs: NodeInputs, block: Block) -> Tensor:

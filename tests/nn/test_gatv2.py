@@ -1,12 +1,17 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 import torch_geometric.nn
 from torch.testing import assert_close
 from torch_geometric import EdgeIndex
+from torch_geometric.explain.algorithm.utils import set_masks
+from torch_geometric.nn import HeteroConv, Sequential, to_hetero, to_hetero_with_bases
 from torch_geometric.utils import coalesce, to_torch_csr_tensor
 
 from musigain.kernels.gatv2.cpu import LONGEST_PIECE
-from musigain.nn import GATv2Conv
+from musigain.nn import GATv2Conv, gatv2_conv
+from musigain.nn.gatv2 import GATv2
 
 NODES = LONGEST_PIECE + 100
 
@@ -134,3 +139,149 @@ def test_runs_under_autocast():
         rough = conv(x, edges)
     assert_close(rough.float(), conv(x, edges), rtol=0, atol=0.05)
     assert torch.autograd.grad(rough.sum(), x)[0].isfinite().all()
+
+
+def kernel_calls():
+    return patch.object(gatv2_conv, "gatv2", wraps=gatv2_conv.gatv2)
+
+
+def test_the_networks_own_layer_equals_pygs():
+    edges, x = coalesce(edges_with_hubs(), sort_by_row=False), torch.randn(NODES, 10)
+    theirs, ours = twins(10, 16, 4, add_self_loops=False)[0], GATv2(10, 16, 4)
+    ours.load_state_dict(theirs.state_dict())
+    indptr = torch.searchsorted(edges[1].contiguous(), torch.arange(NODES + 1))
+    assert_close(ours.attend(x, x, indptr, edges[0])[0], theirs(x, edges), rtol=1e-4, atol=1e-4)
+
+
+class TwoLayers(torch.nn.Module):
+    def __init__(self, kind, inputs):
+        super().__init__()
+        self.first = kind(inputs, 16, 4, add_self_loops=False)
+        self.second = kind(inputs, 16, 4, add_self_loops=False)
+
+    def forward(self, x, edge_index):
+        return self.second(self.first(x, edge_index).relu(), edge_index)
+
+
+SIZES = {"song": 30, "artist": 12}
+LINKS = [("song", "by", "artist"), ("artist", "made", "song"), ("song", "like", "song")]
+METADATA = list(SIZES), LINKS
+HETEROGENEOUS = {
+    "to_hetero": lambda kind: to_hetero(TwoLayers(kind, 64), METADATA),
+    "lazy sizes": lambda kind: to_hetero(TwoLayers(kind, (-1, -1)), METADATA, "mean"),
+    "HeteroConv": lambda kind: HeteroConv(
+        {link: kind(-1, 16, 4, add_self_loops=False) for link in LINKS}
+    ),
+}
+KINDS = torch_geometric.nn.GATv2Conv, GATv2Conv
+
+
+def heterogeneous_graph():
+    x = {name: torch.randn(size, 64, requires_grad=True) for name, size in SIZES.items()}
+    return x, {
+        link: torch.stack([torch.randint(SIZES[t], (50,)) for t in link[::2]]) for link in LINKS
+    }
+
+
+def assert_same_on_the_kernel(build, call, *leaves):
+    models = []
+    for kind in KINDS:
+        torch.manual_seed(0)  # the same draws give the same weights, lazy ones included
+        models.append(build(kind))
+        call(models[-1])
+    with kernel_calls() as kernel:
+        assert_same(*models, call, *leaves)
+    assert kernel.called
+
+
+@pytest.mark.parametrize("how", HETEROGENEOUS)
+def test_heterogeneous_models_equal_pygs(how):
+    x, edges = heterogeneous_graph()
+
+    def call(model):
+        out = model(x, edges)
+        assert out.keys() == SIZES.keys()
+        return torch.cat([out[name] for name in SIZES])
+
+    assert_same_on_the_kernel(HETEROGENEOUS[how], call, *x.values())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_to_hetero_with_bases_refuses_layers_with_heads_as_it_does_pygs(kind):
+    model = to_hetero_with_bases(TwoLayers(kind, 64), METADATA, num_bases=2)
+    with pytest.raises(ValueError, match="Number of messages"):
+        model(*heterogeneous_graph())
+
+
+def test_in_pygs_sequential():
+    edges, x = torch.randint(20, (2, 60)), torch.randn(20, 10, requires_grad=True)
+
+    def build(kind):
+        return Sequential(
+            "x, edge_index", [(kind(-1, 16, 4), "x, edge_index -> x"), torch.nn.ReLU()]
+        )
+
+    assert_same_on_the_kernel(build, lambda model: model(x, edges), x)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("add_self_loops", [False, True])
+def test_a_trace_is_right_on_another_graph(add_self_loops):
+    theirs, ours = twins(10, 16, 4, add_self_loops=add_self_loops)
+    traced = torch.jit.trace(ours, (torch.randn(20, 10), torch.randint(20, (2, 60))))
+    for nodes, edges in ((20, 60), (35, 90)):
+        graph = torch.randn(nodes, 10), torch.randint(nodes, (2, edges))
+        assert_close(traced(*graph), theirs(*graph), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("add_self_loops", [False, True])
+@pytest.mark.parametrize(
+    ("layout", "features"),
+    [(torch.sparse_coo, ()), (torch.sparse_csr, ()), (torch.sparse_coo, (3,))],
+    ids=str,
+)
+def test_equals_pyg_on_a_sparse_matrix_with_values(layout, features, add_self_loops):
+    edges, x = coalesce(torch.randint(20, (2, 150))), torch.randn(20, 10)
+    assert (edges[0] == edges[1]).any()
+    values = torch.randn(edges.shape[1], *features)
+    matrix = torch.sparse_coo_tensor(edges, values, (20, 20, *features)).coalesce()
+    matrix = matrix.to_sparse(layout=layout)
+    theirs, ours = twins(10, 16, 4, edge_dim=(features or (1,))[0], add_self_loops=add_self_loops)
+    weights = None if features else True  # PyG fails to return them where the values are vectors
+    with kernel_calls() as kernel:
+        found, expected = (conv(x, matrix, None, weights) for conv in (ours, theirs))
+    assert kernel.called
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_lazy_layer_that_was_loaded_is_reset_as_pygs():
+    trained, states = twins(10, 16, 4)[0].state_dict(), []
+    for kind in KINDS:
+        conv = kind(-1, 16, 4)
+        conv.load_state_dict(trained)
+        torch.manual_seed(0)
+        conv.reset_parameters()
+        states.append(conv.state_dict())
+    assert_close(*states, rtol=0, atol=0)
+    assert not torch.equal(states[1]["lin_l.weight"], trained["lin_l.weight"])
+
+
+@pytest.mark.parametrize("how", ["explainer", "hook", "subclass", "aggr", "flow"])
+def test_what_needs_the_messages_equals_pyg(how):
+    edges, x, mask = torch.randint(20, (2, 60)), torch.randn(20, 10), torch.randn(60)
+    options = {"aggr": {"aggr": "max"}, "flow": {"flow": "target_to_source"}}.get(how, {})
+    results = []
+    for kind in KINDS:
+
+        class Doubling(kind):
+            def message(self, x_j, alpha):
+                return 2 * super().message(x_j, alpha)
+
+        torch.manual_seed(0)
+        conv = (Doubling if how == "subclass" else kind)(10, 16, 4, **options)
+        if how == "explainer":
+            set_masks(conv, mask, edges)
+        if how == "hook":
+            conv.register_message_forward_hook(lambda _, inputs, message: 2 * message)
+        results.append(conv(x, edges))
+    assert_close(*results)
