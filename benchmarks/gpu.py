@@ -89,7 +89,7 @@ if __name__ == "__main__":
     else:
         print(torch.cuda.get_device_name(), "\n", flush=True)
         subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", "tests/kernels", "tests/library/test_model.py"],
+            [sys.executable, "-m", "pytest", "-q", "tests/kernels", "tests/ranking/test_model.py"],
             check=True,
         )
         under_torchrun("nccl")

@@ -10,7 +10,7 @@ from musigain_labels.execution.jit import Array, kernel
 def groups_of(keys: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     """Where each group starts ([groups + 1]), and the positions of `keys` in stable sorted order.
 
-    The keys are trusted.
+    The keys are not checked.
     """
     if not keys.is_cpu:
         ordered, order = keys.sort(stable=True)
@@ -64,7 +64,7 @@ def _counting_sort(keys: Array, indptr: Array, order: Array) -> None:
         indptr[next_free] += 1
 
 
-# On a sampled block, torch takes longer to start these two reductions than they take here.
+# On a sampled block, these two reductions are faster than torch's overhead for a call.
 @kernel
 def _extremes(values: Array) -> tuple[int, int]:
     low = high = values[0]

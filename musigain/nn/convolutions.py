@@ -181,8 +181,8 @@ class SgFormer(nn.Module):
         return torch.cat([local, self._attend(self.attention, h, inputs.graph)], 1)
 
     def _attend(self, attention: nn.Module, h: Tensor, graph: Tensor) -> Tensor:
-        """PyG pads graphs to one size, and attends to the padding, so each size goes by itself."""
-        # A graph of one stand-in node gives a worker without nodes its gradients too.
+        """PyG pads graphs to one size and attends to the padding, so each size is run separately."""
+        # An extra graph of one node makes sure that a worker without nodes still has gradients.
         h, graph = pad(h, (0, 0, 0, 1)), pad(graph, (0, 1), value=-1)
         _, graph, sizes = graph.unique(return_inverse=True, return_counts=True)
         out = h.new_empty(len(h), self.half_width)

@@ -1,4 +1,4 @@
-"""A network but for its head, as steps that minibatches, validation and sharded scoring all take."""
+"""A network without its head, in steps that minibatches, validation and sharded scoring share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ Gather = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Sizes:
-    """What the data decides about the network."""
+    """The sizes of the network that depend on the data."""
 
     features: int
     node_types: int
@@ -39,7 +39,7 @@ class State:
     """Some nodes, part of the way through the layers. Those that will be scored come first."""
 
     h: Tensor  # [nodes, d]
-    inputs: NodeInputs  # the features are spent; GCNII keeps the first embedding in their place
+    inputs: NodeInputs  # without the features; GCNII keeps the first embedding in their place
     scales: Tensor  # [scored nodes, d]: projections of the embeddings before any skipping, summed
     moving: Moving = field(default_factory=Moving)
     jumped: Tensor | float = 0  # the same for `jumping`, of every layer's result
@@ -80,7 +80,7 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def score(self, state: State, slots: Tensor) -> Tensor:
-        """What the network makes of each scored node, after the last layer."""
+        """Each scored node's output, after the last layer."""
 
     def forward(
         self, inputs: NodeInputs, blocks: Sequence[Block], is_pooled: Tensor, gather: Gather
@@ -156,7 +156,7 @@ def _embeddings(settings: NetworkSettings, sizes: Sizes) -> tuple[LST | None, nn
     if settings.embedding == "mlp":
         return None, mlp(features, MLP_WIDTH, width)
     lst = LST(features, sizes.node_types, settings.grid, settings.channels, width)
-    # LST normalises, which loses the sizes of features that a residual network can use.
+    # LST normalises, which loses the magnitudes of features that a residual network can use.
     return lst, Linear(features, width) if settings.residual else None
 
 

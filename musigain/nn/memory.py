@@ -19,8 +19,8 @@ class Memory(nn.Module):
 
         The pools of several sets of nodes merge into exactly the pool of their union.
         """
-        h = h if len(self.initial) else h[:0]  # no slot would keep it
-        # A stand-in node of no weight gives a worker without nodes a pool too.
+        h = h if len(self.initial) else h[:0]  # without slots, nothing needs pooling
+        # An extra node of zero weight keeps the pool finite on a worker that has no nodes.
         score = torch.cat([self.scorer(h).flatten().to(h.dtype), h.new_full((1,), EMPTY)])
         return torch.cat([score.logsumexp(0, keepdim=True), score.softmax(0)[:-1] @ h])
 

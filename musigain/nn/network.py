@@ -35,7 +35,7 @@ class Network(Encoder):
 
 
 class Predictor(Encoder):
-    """It gives each node an embedding. Its task applies `head` to one, two or a graph of them."""
+    """Gives each node an embedding. The task applies `head` to a node, a pair or a whole graph."""
 
     head: nn.Module
 

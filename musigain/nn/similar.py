@@ -10,7 +10,7 @@ from musigain.kernels.linear import Linear
 
 
 class SimilarAttention(nn.Module):
-    auxiliary: Tensor  # a, as it was drawn
+    auxiliary: Tensor  # the paper's random vector a
     axis: Tensor  # a, made orthogonal to the mean direction. Validation sets it, and scoring reads.
 
     def __init__(self, settings: NetworkSettings, reads: slice, outputs: int) -> None:

@@ -7,13 +7,13 @@ from torch import Tensor
 
 from musigain.kernels.third_difference import third_difference
 
-FIRST_LAYER = 4  # after which a node may stop
+FIRST_LAYER = 4  # the first layer after which a node may stop
 # Just above the threshold a node's updates fade in, so that rounding cannot make its score jump.
 FADE = 0.05
 
 
 def threshold(lowest: Tensor, highest: Tensor, alpha: float) -> Tensor:
-    """Eq. 24, counted from the lowest Δ³. Counted from 0, it lies below every node's."""
+    """Eq. 24, measured from the lowest Δ³. Measured from 0, it would let no node skip."""
     return torch.where(highest > lowest, lowest + alpha * (highest - lowest), 0)
 
 
@@ -50,7 +50,7 @@ class Moving:
         return Moving(rows, pace, self.earlier)._take(pace.nonzero().flatten())
 
     def record(self, before: Tensor, after: Tensor, done: int, layers: int) -> "Moving":
-        """Note what layer number `done` of `layers` made of these nodes."""
+        """Record these nodes' embeddings after layer number `done` of `layers`."""
         if not 1 < done < layers or layers <= FIRST_LAYER:
             return Moving(self.rows, self.pace)
         earlier = (*self.earlier, before.detach())

@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 2048  # of a whole graph, so that the many temporaries stay in ca
 
 
 def _reads(variant: str, width: int, depth: int) -> tuple[slice, slice]:
-    """What the neighbour branch and the attention branch get of the layer before."""
+    """The channels of the previous layer that the neighbour and attention branches read."""
     both, h, h_prime = slice(None), slice(width // 2), slice(width // 2, None)
     by_variant = {
         "tangnn": (both, both),
@@ -87,7 +87,7 @@ class TangnnLayer(nn.Module):
 
     @torch.no_grad()
     def _start_as_a_convolution(self, gain: float) -> None:
-        """From torch's own weights, the normalised h′ drowns h, and the links are hardly learned."""
+        """With torch's default weights, the normalised h′ outweighs h, and links are hardly learned."""
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.orthogonal_(module.weight)

@@ -11,7 +11,7 @@ from musigain.errors import InputError
 from musigain.nn.blocks import NodeInputs
 from musigain_labels.execution.jit import Array, kernel
 
-# Cosines are rounded to this, so that what is equal but for rounding ties, and breaks by id hash.
+# Cosines are rounded to this, so that nearly equal ones tie. Ties are broken by id hash.
 RESOLUTION = 2.0**-20
 MOST_EXACT = 200_000  # nodes in a graph, all pairs of which are compared
 PAIRS_AT_ONCE = 1 << 22

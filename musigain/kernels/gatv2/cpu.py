@@ -14,9 +14,9 @@ from musigain.kernels.simd.vectors import exp, group_sums, maximum, spread, wher
 from musigain_labels.execution.jit import Array, cached, kernel
 
 MOST_CHUNKS, FEWEST_PIECES = 64, 16
-LONGEST_PIECE = 2048  # edges; a thread gets through them in the time that cutting them would take
+LONGEST_PIECE = 2048  # edges; a shorter row takes less time to process than to cut
 PIECE_COST = 2  # edges that take as long as starting and storing a piece
-# From a prefetch to its use. An edge's row is itself fetched, and must be there sooner.
+# How far ahead to prefetch. A lookup of an edge's row precedes the prefetch of that row.
 ROWS_AHEAD, EDGES_AHEAD, LOOKUPS_AHEAD = 4, 12, 36
 
 
@@ -108,7 +108,7 @@ def _ahead(indices: Array, position: int, distance: int) -> int:
 
 @cached
 def _even_chunks(chunks: int, start: Array, stop: Array) -> Array:
-    """Chunk k takes the pieces from the k-th of these to the next, and all get as much work."""
+    """Bounds that split the pieces into chunks of about equal work."""
     bounds, work = np.full(chunks + 1, len(start)), 0
     for piece in range(len(start)):
         work += stop[piece] - start[piece] + PIECE_COST
