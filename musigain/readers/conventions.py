@@ -42,7 +42,7 @@ NEO4J_PROPERTY = re.compile(
 NEO4J_NAMES = {"id": "id", "start_id": "src", "end_id": "dst", "label": "type", "type": "type"}
 
 NUMBER, INTEGER = r"^\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*$", r"^\s*\d+\s*$"
-WIDEST_EDGE_LIST = 4  # that needs no header
+WIDEST_EDGE_LIST = 4  # columns, for a list that may go without a header
 TITLES = "title lines"
 SAMPLE_ROWS = 100_000
 FEWER = 4  # relations are at least this many times fewer than the nodes that they lead to
@@ -63,7 +63,7 @@ def names_ends(headers: Sequence[str]) -> bool:
 def without_comments(edges: Sheet) -> Sheet:
     """In a text file, a comment may have just as many cells as an edge."""
     first = edges.table.column(0)
-    if not edges.is_text or (pc.min(first).as_py() or "") > "&":  # both marks sort before it
+    if not edges.is_text or (pc.min(first).as_py() or "") > "&":  # "#" and "%" sort before "&"
         return edges
     marks = (
         test(first, text)

@@ -28,7 +28,7 @@ SEPARATORS = (";", "|", "\t", ", ", ",", "/", " & ")
 URL = r"^(\w+://|www\.)"
 FLAG = r"(?i)^(true|false|yes|no)$"
 MOST_DISTINCT = 0.5  # of the rows, for other text to count as a category
-FEW_VALUES = 20  # may coincide by chance
+FEW_VALUES = 20  # so few may be shared by two columns by chance
 LONGEST_NAME = 120  # characters, on average
 
 
@@ -41,7 +41,7 @@ class Proposal:
 @dataclass(eq=False)
 class Column:
     header: str
-    values: pa.Array  # of lists, the first
+    values: pa.Array  # of a column of lists, each first item
     holds_lists: bool = False
     words: list[str] = field(init=False)
 

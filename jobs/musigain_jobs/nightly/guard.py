@@ -72,7 +72,7 @@ class Baseline:
         if lines := self.census.losses(graph, most):
             raise _looks_broken(f"Since {self.name}", lines)
         is_newly_open = self.census.is_terminated and UNTERMINATED in graph.skipped
-        # If nothing is lost, the exporter has only changed its habits.
+        # A file that lost nothing but its final line break is whole.
         if is_newly_open and (lost := losses_listed(self.lost(graph))):
             raise _refusal(
                 "the export looks cut off. A file now ends without a line break, and since "

@@ -80,7 +80,8 @@ def explanation(facts: Mapping[str, Any]) -> str:
             f"{'itself' if n['id'] == facts['id'] else n['name']} ({n['weight']:.0%})"
             for n in view["attends_to"]
         ]
-        lines += [f"The model attends to {listed(names)}."] * bool(names)
+        if names:
+            lines.append(f"The model attends to {listed(names)}.")
         lines.append(f"It stopped after layer {view['stopped_after']} of {view['layers']}.")
     return "\n".join(lines)
 

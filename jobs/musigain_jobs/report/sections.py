@@ -48,7 +48,7 @@ def ranking(scores: pa.Table) -> Section:
         of_type = scores.filter(pc.equal(scores["type"], type_))
         top = of_type.slice(0, MOST_ROWS // len(types)).to_pylist()
         for row in top:
-            row["name"] = called(row)[:LONGEST_NAME] + " (new)" * bool(row.get("is_new"))
+            row["name"] = called(row)[:LONGEST_NAME] + (" (new)" if row.get("is_new") else "")
             row["id"] = row["id"][:LONGEST_NAME]
         rows = [[row[column] for column in shown] for row in top]
         tables.append(
