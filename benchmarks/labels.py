@@ -24,7 +24,6 @@ from musigain_labels import (
 from musigain_labels.metrics import connectivity
 from musigain_labels.metrics.efficiency.estimate import EXACT_UP_TO
 from musigain_labels.metrics.efficiency.reduction import reduce_graph
-from musigain_labels.metrics.efficiency.sources import choose_sources
 
 SMALL = ["chinook", "spotify-tracks", "dbpedia-music", "lastfm-kg", "lastfm-hetrec", "acm"]
 SMALL += ["cora", "citeseer", "bitcoin-otc", "bitcoin-alpha"]
@@ -66,9 +65,7 @@ def sampled(load, count=256):
     table = Table("graph", "nodes", "ours (ms a source)", "igraph (ms a source)", "speed-up")
     for name in [*LARGE, "classical"]:
         graph = load(name).adjacency
-        sources = np.unique(
-            choose_sources(reduce_graph(graph), count, count, seed=0).drawn
-        ).tolist()
+        sources = np.random.default_rng(0).choice(graph.nodes, count, replace=False).tolist()
         contenders = {
             "ours": partial(efficiency_labels, graph, count, runtime=ONE_THREAD),
             "igraph": partial(as_igraph(graph).betweenness, sources=sources),

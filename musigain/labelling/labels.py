@@ -41,7 +41,9 @@ def label(
     watched = ranked_nodes(graph, settle, hide) if settle else nodes
     watched = watched[np.argsort(graph.node_types.codes[watched], kind="stable")]
     groups = np.split(watched, np.flatnonzero(np.diff(graph.node_types.codes[watched])) + 1)
-    labels = _compute(graph, settings.metric, settings, groups, seed, runtime or Runtime())
+    # A combined label is a rank among all nodes of a type.
+    wanted = None if settings.metric == "combined" else graph.of_types(target)
+    labels = _compute(graph, settings.metric, settings, wanted, groups, seed, runtime or Runtime())
     log.info(labels.summary)
 
     ranks = rank(labels.label[nodes], types)
@@ -86,13 +88,19 @@ def _compute(
     graph: Graph,
     metric: str,
     settings: LabelSettings,
+    wanted: Array | None,
     groups: list[Array],
     seed: int,
     runtime: Runtime,
 ) -> Labels:
     if metric == "efficiency":
         return metrics.efficiency_labels(
-            graph.adjacency, settings.sources, seed=seed, settle=groups, runtime=runtime
+            graph.adjacency,
+            settings.sources,
+            nodes=wanted,
+            seed=seed,
+            settle=groups,
+            runtime=runtime,
         )
     if metric == "spectrum":
         return metrics.spectrum_labels(graph.adjacency, settings.order, runtime=runtime)
@@ -102,7 +110,7 @@ def _compute(
         except NoConvergenceError as error:
             raise InputError(str(error)) from None
     parts = {
-        name: _compute(graph, name, settings, groups, seed, runtime)
+        name: _compute(graph, name, settings, wanted, groups, seed, runtime)
         for name, weight in sorted(settings.weights.items())
         if weight > 0
     }

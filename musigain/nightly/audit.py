@@ -11,8 +11,7 @@ from musigain.graph import Graph
 from musigain.labelling.labels import by_node, label, lacks_errors
 from musigain.ranking.provenance import Provenance
 from musigain_labels import Runtime
-from musigain_labels.execution.hashing import derive_key
-from musigain_labels.execution.streams import AUDIT_STREAM
+from musigain_labels.execution.streams import AUDIT_STREAM, seed_of
 from musigain_labels.ranks import TOP_SHARE, rank, top_size
 
 SURE = 2  # standard errors
@@ -39,11 +38,12 @@ def audit(
 ) -> dict[str, Verdict]:
     """The model may be as wrong as it was in training, plus `tolerance`, plus chance."""
     assert provenance.labelling is not None
-    seed, ranked = int(derive_key(seed, AUDIT_STREAM) >> 1), by_node(graph, scores, "rank")
-    fresh = label(graph, sources=sources, seed=seed, runtime=runtime, **provenance.labelling)
+    seed, ranked = seed_of(seed, AUDIT_STREAM), by_node(graph, scores, "rank")
+    types = pc.unique(scores["type"]).to_pylist()
+    fresh = label(graph, types, sources=sources, seed=seed, runtime=runtime, **provenance.labelling)
     truth, stderr = by_node(graph, fresh, "label"), np.nan_to_num(by_node(graph, fresh, "stderr"))
     verdicts = {}
-    for name in pc.unique(scores["type"]).to_pylist():
+    for name in types:
         nodes = graph.of_types(name)
         nodes = nodes[np.isfinite(ranked[nodes])]
         accuracy = provenance.accuracy.get(name, min(provenance.accuracy.values()))

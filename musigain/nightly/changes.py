@@ -64,9 +64,14 @@ def find_changes(
         return np.where(pairs >= 0, found, np.nan)
 
     ranks, estimate = column("rank"), column("estimate")
+    is_top = np.zeros(ranks.shape, bool)
+    for code in np.unique(types):
+        is_top[:, types == code] = ranks[:, types == code] <= _top_sizes(ranks[:, types == code])
     if is_efficiency:
         graphs = before.graph.adjacency, after.graph.adjacency
-        measured = paired_labels(graphs, pairs, earlier, sources, seed, runtime)
+        measured = paired_labels(
+            graphs, pairs, earlier, sources, seed, runtime, is_top[0] | is_top[1]
+        )
     else:
         stderr = np.nan_to_num(column("stderr"))
         measured = Paired(np.nan_to_num(estimate), stderr, np.hypot(*stderr))
@@ -127,17 +132,22 @@ def _usual_ratio(label: Array) -> float:
     return float(np.median(after / before)) if len(before) else 1.0
 
 
+def _top_sizes(ranks: Array) -> Array:
+    """[2, 1]: each night's, for the nodes of one type."""
+    return np.array([[top_size(int(np.isfinite(night).sum()), TOP_SHARE)] for night in ranks])
+
+
 def _classify(ranks: Array, measured: Paired, usual_ratio: float) -> Array:
     """Each node's place in KINDS, or −1. The nodes are those of one type."""
     (label, stderr, change_stderr), is_there = measured, np.isfinite(ranks)
     if not is_there.any(axis=1).all():
         return np.full(ranks.shape[1], -1)
-    sizes = [top_size(int(count), TOP_SHARE) for count in is_there.sum(axis=1)]
-    was_top, is_top = ranks <= np.array(sizes)[:, None]
+    sizes = _top_sizes(ranks)
+    was_top, is_top = ranks <= sizes
     boundary = np.array(
         [
             [np.sort(night[there])[-size]]
-            for night, there, size in zip(label, is_there, sizes, strict=True)
+            for night, there, size in zip(label, is_there, sizes[:, 0], strict=True)
         ]
     )
     margin = label - boundary + TIE * np.abs(boundary)

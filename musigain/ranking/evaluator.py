@@ -12,6 +12,7 @@ from musigain.ranking.targets import Targets
 from musigain.training.splits import TEST
 from musigain_labels import Runtime, efficiency_labels
 from musigain_labels.execution.jit import Array
+from musigain_labels.execution.streams import TRUTH_STREAM, seed_of
 
 TRUTH_SOURCES = 4096
 
@@ -31,11 +32,13 @@ class Evaluator:
         if is_exact or not targets.is_efficiency:
             return cls(graph, targets.label, "exact labels" if is_exact else "the labels")
         # Sampled labels would flatter a model that has learned their noise.
+        nodes, seed = targets.nodes, seed_of(seed, TRUTH_STREAM)
         fresh = efficiency_labels(
-            graph.adjacency, TRUTH_SOURCES, seed=seed ^ 1 << 62, runtime=runtime
+            graph.adjacency, TRUTH_SOURCES, nodes=nodes, seed=seed, runtime=runtime
         )
-        source = f"{TRUTH_SOURCES:,} independent sources" if fresh.stderr.any() else "exact labels"
-        return cls(graph, fresh.label[targets.nodes], source)
+        is_sampled = fresh.stderr[nodes].any()
+        source = f"{TRUTH_SOURCES:,} independent sources" if is_sampled else "exact labels"
+        return cls(graph, fresh.label[nodes], source)
 
     def __call__(self, targets: Targets, score: Array) -> list[dict[str, Any]]:
         """A row of measures for each type and set of targets. `score` is for each of the targets."""

@@ -79,3 +79,46 @@ class Notebook:
 
     def save(self, key, arrays):
         self.pages[key] = arrays
+
+
+def hang_ring(graph, anchors, chain, size=10):
+    """Attach a small ring, by a chain of so many nodes from each of the `anchors`."""
+    ring = range(len(graph), len(graph) + size)
+    nx.add_cycle(graph, ring)
+    for turn, anchor in enumerate(anchors):
+        links = range(len(graph), len(graph) + chain)
+        nx.add_path(graph, [anchor, *links, ring[turn * size // len(anchors)]])
+    return graph
+
+
+def awkward_shapes():
+    """Graphs of a few thousand nodes, in which a few nodes hold much of some leader's loss."""
+
+    def small_world():
+        return nx.random_regular_graph(4, 2500, seed=1)
+
+    def with_hubs():
+        return nx.barabasi_albert_graph(2500, 2, seed=1)
+
+    many = small_world()
+    for anchor in range(20):
+        hang_ring(many, [anchor], anchor // 2, 3 + anchor % 5)
+    clique = nx.disjoint_union(small_world(), nx.complete_graph(12))
+    clique.add_edge(0, 2500)
+    shapes = {
+        "ring on a chain": hang_ring(small_world(), [0], 6),
+        "ring on two chains": hang_ring(small_world(), [0, 1], 6),
+        "ring on four chains": hang_ring(with_hubs(), [5, 900, 1500, 2400], 6),
+        "ring on a long chain": hang_ring(with_hubs(), [2000], 120),
+        "ring on two long chains": hang_ring(small_world(), [0, 1], 60),
+        "many rings": many,
+        "clique on a bridge": clique,
+        "grid with a ring": hang_ring(_numbered(nx.grid_2d_graph(45, 45)), [1000], 12),
+        "long ring with a ring": hang_ring(nx.cycle_graph(1500), [0], 12),
+        "caves": nx.connected_caveman_graph(60, 12),
+    }
+    return {name: _numbered(graph) for name, graph in shapes.items()}
+
+
+def _numbered(graph):
+    return nx.convert_node_labels_to_integers(graph)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from musigain_labels.execution.runtime import Handle, Runtime
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_SAVES = 20
+# Work is counted, never timed, so that results repeat. Its unit takes about a nanosecond.
+BLOCK_WORK = 300_000_000  # short enough for prompt progress and interrupts
 
 
 def fingerprint(*parts: Array | str | int) -> str:
@@ -25,20 +28,31 @@ def fingerprint(*parts: Array | str | int) -> str:
     return digest.hexdigest()[:32]
 
 
+def cut_by_work(work: Array) -> list[slice]:
+    """Runs of consecutive items that take about BLOCK_WORK together, or more if one item does."""
+    block = (np.cumsum(work) - work) // BLOCK_WORK
+    starts = np.flatnonzero(np.diff(block, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, len(work)])]
+
+
 class Tally:
-    """Sums `function(shared, block)` over `blocks`. `key` names that sum in the journal."""
+    """Sums `function(shared, block)` over `blocks`. `key` names that sum in the journal.
+
+    The handles in `more_shared` become further arguments, before the block.
+    """
 
     def __init__(
         self,
         task: str,
         key: str,
-        function: Callable[[Any, Any], Array],
+        function: Callable[..., Array],
         shared: Handle,
         blocks: Sequence[Any],
         runtime: Runtime,
+        more_shared: Sequence[Handle] = (),
     ) -> None:
         self._task, self._key, self._runtime = task, key, runtime
-        self._function, self._shared, self._blocks = function, shared, blocks
+        self._function, self._shared, self._blocks = function, (shared, *more_shared), blocks
         self.done: int = 0
         self.total: Array = np.zeros(())
         saved = runtime.journal and runtime.journal.load(key)
@@ -51,8 +65,8 @@ class Tally:
         """Add the blocks before `until`, and return the sum."""
         if self.done >= until:
             return self.total
-        results = self._runtime.workers.map(
-            self._function, self._shared, self._blocks[self.done : until]
+        results = self._runtime.workers.starmap(
+            self._function, ((*self._shared, block) for block in self._blocks[self.done : until])
         )
         saved_at, saved_done = time.monotonic(), self.done
         self._runtime.progress(self._task, self.done, until)

@@ -6,6 +6,8 @@ therefore changes the distances of v's subtree, and of nothing else.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from musigain_labels.execution.jit import Array, i64, kernel, u32
 from musigain_labels.metrics.efficiency.reduction import Core
 
@@ -35,6 +37,14 @@ class Tree(NamedTuple):
     deepest: Array  # the greatest depth in the subtree
 
 
+def tree_scratch(core: Core) -> tuple[Search, Tree]:
+    nodes, edges = len(core.profile), len(core.indices) // 2
+    return (
+        Search(*np.empty((6, nodes + 1), np.uint32), *np.empty((2, edges + 1), np.uint32)),
+        Tree(np.empty(nodes, np.int32), *np.empty((4, nodes), np.uint32)),
+    )
+
+
 @kernel
 def build_tree(core: Core, source: int, search: Search, tree: Tree) -> None:
     """Fill `tree` for the source's component."""
@@ -61,6 +71,22 @@ def build_tree(core: Core, source: int, search: Search, tree: Tree) -> None:
             start, end = end, _push_level(core, search, start, end)
         depth += 1
     _lay_out(search, end, tree)
+
+
+@kernel
+def end_of_chain(core: Core, tree: Tree, slot: int) -> int:
+    """Removing any link of a chain leaves the same detours beyond it, so one search serves all."""
+    last = slot
+    if _is_link(core, tree, slot):
+        while _is_link(core, tree, last + 1):
+            last += 1
+    return last
+
+
+@kernel
+def _is_link(core: Core, tree: Tree, slot: int) -> bool:
+    node = tree.node[slot]
+    return bool(tree.size[slot] > 1 and core.indptr[node + 1] - core.indptr[node] == 2)
 
 
 @kernel

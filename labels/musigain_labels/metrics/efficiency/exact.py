@@ -1,39 +1,33 @@
-"""The part of the loss that is computed in full."""
+"""Whole components, searched from one source after another."""
 
 import numpy as np
 
 from musigain_labels.execution.jit import Array
-from musigain_labels.execution.runtime import Handle, Runtime
-from musigain_labels.execution.tally import Tally, fingerprint
-from musigain_labels.metrics.efficiency.reduction import Reduction
-from musigain_labels.metrics.efficiency.sweep import sweep
-
-# In the units of `search_work`: a fraction of a second, which keeps progress and interrupts prompt.
-BLOCK_WORK = 2_000_000
-# A block's result is as long as the graph, so it must hold enough searches to pay for that.
-MIN_BLOCK_SEARCHES = 16
+from musigain_labels.execution.runtime import Runtime
+from musigain_labels.execution.tally import Tally, cut_by_work, fingerprint
+from musigain_labels.metrics.efficiency.reduction import DEPTHS, Core, Reduction
+from musigain_labels.metrics.efficiency.sweep import Rule, Sums, sweep
 
 
-def search_work(reduction: Reduction) -> Array:
-    """The cost of one search in each component: its core nodes, plus an eighth of its edges."""
-    core = reduction.core
+def search_work(core: Core) -> Array:
+    """The work of one source's dominator tree in each component."""
     half_edges = np.diff(core.indptr[core.component_start].astype(np.int64))
-    return np.asarray(np.diff(core.component_start) + half_edges // 16)
+    return np.asarray(20 * np.diff(core.component_start) + 2 * half_edges)
 
 
-def exact_loss(reduction: Reduction, shared: Handle, sources: Array, runtime: Runtime) -> Array:
-    """[own, others] from the pairs inside core nodes, and from whole components of `sources`."""
-    loss = np.array(reduction.inner)
-    if len(sources) == 0:
-        return loss
-    work = search_work(reduction)
-    block_work = max(BLOCK_WORK, MIN_BLOCK_SEARCHES * work.sum())
-    block = np.cumsum(work[reduction.core.component[sources]]) // block_work
-    blocks = np.split(sources, np.flatnonzero(np.diff(block)) + 1)
-    key = fingerprint("exact efficiency", reduction.fingerprint, sources, block)
-    tally = Tally("Exact labels", key, _exact_block, shared, blocks, runtime)
-    return np.asarray(loss + tally.advance(len(blocks)))
+def exact_sums(reduction: Reduction, is_chosen: Array, work: Array, runtime: Runtime) -> Sums:
+    """For the chosen components, in each of which a source takes this much `work`."""
+    core = reduction.core
+    sources = np.flatnonzero(is_chosen[core.component])
+    total = np.zeros((len(core.profile), DEPTHS + 1))
+    if len(sources):
+        blocks = [sources[part] for part in cut_by_work(work[core.component[sources]])]
+        key = fingerprint("swept efficiency", reduction.fingerprint, sources, len(blocks))
+        tally = Tally("Exact labels", key, _block, runtime.workers.put(core), blocks, runtime)
+        total += tally.advance(len(blocks))
+    return Sums(total[:, :DEPTHS].copy(), total[:, DEPTHS].copy())
 
 
-def _exact_block(reduction: Reduction, sources: Array) -> Array:
-    return np.array(sweep(reduction, sources, np.ones(len(sources)), from_far_end=False))
+def _block(core: Core, sources: Array) -> Array:
+    rule = Rule.plain(core, from_far_end=False)
+    return np.column_stack(sweep(core, sources, np.ones(len(sources)), rule))

@@ -57,10 +57,21 @@ class Reduction:
     fingerprint: str  # of the graph
 
     def unfold(self, closeness: Array, detours: Array) -> Loss:
-        """Turn a sweep's sums over core nodes into losses of the original nodes."""
+        """Turn sums over core nodes into losses of the original nodes."""
         loss = Loss(*np.empty((2, len(self.forest.depth))))
         _unfold(self.forest, closeness, detours, loss)
         return loss
+
+
+def span(core: Core, nodes: Array) -> tuple[int, int]:
+    """The range of core nodes that holds the components of these."""
+    first, last = core.component[nodes.min()], core.component[nodes.max()]
+    return int(core.component_start[first]), int(core.component_start[last + 1])
+
+
+def sum_beside(core: Core, values: Array) -> Array:
+    """For each core node, the sum of its neighbours' whole-number `values`."""
+    return np.diff(np.cumsum(np.append(0, values[core.indices]))[core.indptr])
 
 
 def reduce_graph(graph: Adjacency) -> Reduction:
