@@ -1,6 +1,5 @@
 """Several encoders on one task, with the same splits and budget."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from musigain.comparing.contenders import encoder_settings
-from musigain.comparing.trials import Call, TrialResult, Trials
+from musigain.comparing.trials import Train, TrialResult, Trials
 from musigain.config.options import Count, validated
 from musigain.config.settings import Settings
 from musigain.errors import InputError
@@ -39,48 +38,38 @@ def compare_encoders(
     """A row of test metrics for each encoder and seed. The other arguments are those of `predict`."""
     contenders = encoder_settings(against, task, options)
     inputs = task_inputs(task, labels, target, values=values)
-    return EncoderComparison(graph, inputs, contenders, seeds).run(runtime or Runtime())
+    return EncoderTrials(graph, inputs, contenders, seeds).run(runtime or Runtime())
 
 
-class EncoderComparison:
-    """Makes the first seed's dataset at once, so that bad input is reported before any training."""
-
+class EncoderTrials(Trials):
     def __init__(
         self, graph: Graph, inputs: TaskInputs, contenders: dict[str, Settings], seeds: int
     ) -> None:
-        first = next(iter(contenders.values()))  # the contenders agree on the seed and the split
+        super().__init__(contenders, seeds)
 
         @lru_cache(1)
         def dataset(seed: int) -> TaskDataset:
-            made = make_dataset(graph, inputs, replace(first, seed=seed))
+            made = make_dataset(graph, inputs, replace(self.first, seed=seed))
             if len(made.task.rows_in(TEST)) == 0:
                 raise InputError("A comparison needs test examples, and this split leaves none.")
             return made
 
-        self.dataset, self._contenders = dataset, contenders
-        self._seeds = range(first.seed, first.seed + seeds)
-        self._about = {"task": inputs.task, "metric": dataset(first.seed).task.metric}
-
-    def run(self, runtime: Runtime) -> pa.Table:
-        results = _EncoderTrials(self.dataset, runtime).run(self._contenders, self._seeds)
-        metrics = results.drop_columns(["name", "seed", "seconds", "epochs"]).column_names
-        return describe(results, **self._about, measures=metrics)
-
-
-class _EncoderTrials(Trials):
-    def __init__(self, dataset: Callable[[int], TaskDataset], runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._dataset = dataset
-        self._handle = lru_cache(1)(lambda seed: runtime.workers.put(dataset(seed)))
+        self.dataset = dataset
+        self._about = {"task": inputs.task, "metric": dataset(self.first.seed).task.metric}
 
     def key(self, name: str, settings: Settings) -> str:
-        return fingerprint("trial", self._dataset(settings.seed).key(settings))
+        return fingerprint("trial", self.dataset(settings.seed).key(settings))
 
-    def training(self, name: str, settings: Settings) -> Call:
-        return _train, self._handle(settings.seed), settings
+    def training(self, name: str, settings: Settings) -> tuple[Train, TaskDataset]:
+        return _train, self.dataset(settings.seed)
 
     def rows(self, result: TrialResult, seed: int) -> list[dict[str, Any]]:
         return [unpack_json(result["outcome"])]
+
+    def run(self, runtime: Runtime) -> pa.Table:
+        results = super().run(runtime)
+        metrics = results.drop_columns(["name", "seed", "seconds", "epochs"]).column_names
+        return describe(results, **self._about, measures=metrics)
 
 
 def _train(dataset: TaskDataset, settings: Settings) -> TrialResult:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from musigain.comparing.betweenness import betweenness
 from musigain.comparing.contenders import CONTENDERS, ranker_settings
-from musigain.comparing.trials import Call, TrialResult, Trials
+from musigain.comparing.trials import Train, TrialResult, Trials
 from musigain.config.options import Count, validated
 from musigain.config.presets import preset_settings
 from musigain.config.settings import Settings
@@ -20,14 +20,15 @@ from musigain.graph import Graph, Names
 from musigain.labelling.labels import ranked_nodes
 from musigain.ranking.evaluator import Evaluator
 from musigain.ranking.fitting import Preparation, prepare
-from musigain.ranking.targets import Targets, make_targets
+from musigain.ranking.targets import make_targets
 from musigain.readers.objects import as_sheet
+from musigain.readers.sheet import Sheet
 from musigain.scoring.insight import layer_statistics
 from musigain.storage.journal import pack_json, unpack_json
 from musigain.storage.metadata import describe, description
 from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
-from musigain_labels.execution.runtime import Handle, Inline
+from musigain_labels.execution.runtime import Inline
 from musigain_labels.execution.tally import fingerprint
 
 MEASURES = ("top_1", "top_3", "top_5", "top_10", "top_20", "ndcg_10", "spearman", "bridges_found")
@@ -52,16 +53,10 @@ def compare(
     """
     settings, runtime = preset_settings(preset).updated(options), runtime or Runtime()
     contenders, sheet = ranker_settings(against, settings), as_sheet(labels, "the labels")
-    nodes, all_seeds = (
-        ranked_nodes(graph, target, hide),
-        range(settings.seed, settings.seed + seeds),
+    trials = _RankerTrials(
+        graph, sheet, ranked_nodes(graph, target, hide), contenders, seeds, runtime
     )
-    targets = {
-        seed: make_targets(graph, sheet, nodes, replace(settings, seed=seed)) for seed in all_seeds
-    }
-    evaluator = Evaluator.of(graph, sheet.table, targets[settings.seed], settings.seed, runtime)
-    results = _RankerTrials(graph, targets, evaluator, runtime).run(contenders, all_seeds)
-    return describe(results, truth=evaluator.source, graph=graph.fingerprint)
+    return describe(trials.run(runtime), truth=trials.evaluator.source, graph=graph.fingerprint)
 
 
 def summarise(results: pa.Table) -> pa.Table:
@@ -82,11 +77,21 @@ class _RankerTrials(Trials):
     """A trial's result holds the targets' scores, and facts about the training if there was any."""
 
     def __init__(
-        self, graph: Graph, targets: dict[int, Targets], evaluator: Evaluator, runtime: Runtime
+        self,
+        graph: Graph,
+        labels: Sheet,
+        nodes: Array,
+        contenders: dict[str, Settings],
+        seeds: int,
+        runtime: Runtime,
     ) -> None:
-        super().__init__(runtime)
-        self._graph, self._targets, self._evaluator = graph, targets, evaluator
-        self._last: tuple[object, Preparation, Handle] | None = None
+        super().__init__(contenders, seeds)
+        self._graph, self._runtime, seed = graph, runtime, self.first.seed
+        self._targets = {
+            k: make_targets(graph, labels, nodes, replace(self.first, seed=k)) for k in self.seeds
+        }
+        self.evaluator = Evaluator.of(graph, labels.table, self._targets[seed], seed, runtime)
+        self._last: tuple[object, Preparation] | None = None
 
     def key(self, name: str, settings: Settings) -> str:
         targets = self._targets[settings.seed]
@@ -94,8 +99,9 @@ class _RankerTrials(Trials):
         labels = targets.nodes, targets.label, targets.other_label
         return fingerprint("trial", self._graph.fingerprint, about, *labels)
 
-    def training(self, name: str, settings: Settings) -> Call:
-        return _train, self._prepared(settings)[1], CONTENDERS[name].kind, settings
+    def training(self, name: str, settings: Settings) -> tuple[Train, Preparation]:
+        train = _train_trees if CONTENDERS[name].kind == "trees" else _train_network
+        return train, self._prepared(settings)
 
     def untrained(self, name: str, settings: Settings) -> TrialResult | None:
         if CONTENDERS[name].kind != "untrained":
@@ -106,7 +112,7 @@ class _RankerTrials(Trials):
             score = pagerank(self._graph.adjacency)
         elif name == "betweenness":
             score = self._betweenness
-        elif estimates := self._prepared(settings)[0].encoded.estimates:
+        elif estimates := self._prepared(settings).encoded.estimates:
             score = estimates[name]
         else:
             return {}  # without probes there are no estimates, and so no rows
@@ -115,38 +121,39 @@ class _RankerTrials(Trials):
     def rows(self, result: TrialResult, seed: int) -> list[dict[str, Any]]:
         if not result:
             return []
-        facts = dict.fromkeys(("seconds", "epochs", "cosine_by_layer")) | unpack_json(
-            result["facts"]
-        )
-        return [row | facts for row in self._evaluator(self._targets[seed], result["score"])]
+        facts = {"seconds": None, "epochs": None, "cosine_by_layer": None}
+        facts |= unpack_json(result["facts"])
+        return [row | facts for row in self.evaluator(self._targets[seed], result["score"])]
 
     @cached_property
     def _betweenness(self) -> Array:
-        return betweenness(self._graph, self.runtime)
+        return betweenness(self._graph, self._runtime)
 
-    def _prepared(self, settings: Settings) -> tuple[Preparation, Handle]:
-        """The features and the split, with their handle. Most trials reuse those of the one before."""
+    def _prepared(self, settings: Settings) -> Preparation:
+        """The features and the split. Most trials reuse those of the one before."""
         needs = settings.features, settings.seed, settings.training.other_types
         if self._last is None or self._last[0] != needs:
-            part, runtime = np.zeros(len(self._graph), np.int32), Runtime(self.runtime.workers)
+            part, runtime = np.zeros(len(self._graph), np.int32), Runtime(self._runtime.workers)
             prepared = prepare(self._graph, self._targets[settings.seed], settings, part, runtime)
-            self._last = needs, prepared, runtime.workers.put(prepared)
-        return self._last[1:]
+            self._last = needs, prepared
+        return self._last[1]
 
 
 def _result(score: Array, **facts: Any) -> TrialResult:
     return {"score": score, "facts": pack_json(facts)}
 
 
-def _train(prepared: Preparation, kind: str, settings: Settings) -> TrialResult:
+def _train_trees(prepared: Preparation, settings: Settings) -> TrialResult:
+    from musigain.comparing.trees import tree_scores
+
+    started = time.perf_counter()
+    scores = tree_scores(prepared.problem, prepared.ranking, prepared.targets.nodes)
+    return _result(scores, seconds=time.perf_counter() - started)
+
+
+def _train_network(prepared: Preparation, settings: Settings) -> TrialResult:
     prepared = replace(prepared, problem=replace(prepared.problem, settings=settings))
     nodes, runtime = prepared.targets.nodes, Runtime(Inline())
-    if kind == "trees":
-        from musigain.comparing.trees import tree_scores
-
-        started = time.perf_counter()
-        scores = tree_scores(prepared.problem, prepared.ranking, nodes)
-        return _result(scores, seconds=time.perf_counter() - started)
     history = prepared.train(runtime)
     model, layers = prepared.model(history), list[dict[str, Any]]()
     partitioned = model.partitioned(prepared.encoded, nodes, prepared.problem.part)

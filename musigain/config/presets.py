@@ -52,7 +52,7 @@ PLAIN = {
 }
 SCORES = PLAIN | {"convolution": "geni", "activation": "none", "residual": False, "head": ()}
 BASELINES: dict[str, dict[str, Any]] = {
-    "gcnii": PLAIN | {"convolution": "gcnii", "residual": False},  # it has its own
+    "gcnii": PLAIN | {"convolution": "gcnii", "residual": False},  # it has its own residual
     "graphsage": PLAIN | {"convolution": "sage"},
     "gin": PLAIN | {"convolution": "gin"},
     "gatv2": PLAIN,
@@ -89,7 +89,7 @@ ENCODERS: dict[str, dict[str, Any]] = {
 }
 
 
-# What each of TANGNN's own tasks changes, whatever the encoder, so that all are trained alike.
+# Shared by every task. It overrides the encoder's own settings, so that all encoders train alike.
 PREDICTION: dict[str, dict[str, Any]] = {
     "features": {"groups": "auto"},
     "network": {"width": 64, "layers": 2, "residual": False, "head": (64,)},

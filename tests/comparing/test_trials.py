@@ -17,15 +17,15 @@ class Pool(Threads):
         return self
 
 
-def train(name, seed):
-    if (name, seed) == ("unstable", 1):
+def train(name, settings):
+    if (name, settings.seed) == ("unstable", 1):
         raise FloatingPointError
-    return {"score": np.array(10 * len(name) + seed)}
+    return {"score": np.array(10 * len(name) + settings.seed)}
 
 
 class Pretend(Trials):
-    def __init__(self, runtime):
-        super().__init__(runtime)
+    def __init__(self, contenders, seeds):
+        super().__init__(contenders, seeds)
         self.started = []
 
     def key(self, name, settings):
@@ -33,10 +33,10 @@ class Pretend(Trials):
 
     def training(self, name, settings):
         self.started.append((name, settings.seed))
-        return train, name, settings.seed
+        return train, name
 
     def untrained(self, name, settings):
-        return train(name, settings.seed) if name == "degree" else None
+        return train(name, settings) if name == "degree" else None
 
     def rows(self, result, seed):
         return [{"score": int(result["score"])}]
@@ -44,10 +44,10 @@ class Pretend(Trials):
 
 def test_only_new_trials_run_and_each_row_is_its_own_trials(tmp_path, caplog):
     runtime = Runtime(Pool(2), journal=FolderJournal(Location.of(tmp_path)))
-    Pretend(runtime).run({"gin": Settings()}, range(2))
-    trials = Pretend(runtime)
+    Pretend({"gin": Settings()}, 2).run(runtime)
     contenders = {"unstable": Settings(), "gin": PAPER, "degree": Settings(), "r-gcn": Settings()}
-    rows = trials.run(contenders, range(3)).to_pylist()
+    trials = Pretend(contenders, 3)
+    rows = trials.run(runtime).to_pylist()
 
     kept = [(name, seed) for name in contenders for seed in range(3)]
     kept.remove(("unstable", 1))
@@ -58,11 +58,11 @@ def test_only_new_trials_run_and_each_row_is_its_own_trials(tmp_path, caplog):
 
 
 def test_contenders_with_the_same_features_run_one_after_another():
-    trials = Pretend(Runtime())
-    trials.run({"a": Settings(), "b": PAPER, "c": Settings()}, range(1))
+    trials = Pretend({"a": Settings(), "b": PAPER, "c": Settings()}, 1)
+    trials.run(Runtime())
     assert "ac" in "".join(name for name, _ in trials.started)
 
 
 def test_it_is_an_error_if_every_trial_diverges():
     with pytest.raises(FloatingPointError, match="Every contender diverged"):
-        Pretend(Runtime()).run({"unstable": Settings()}, range(1, 2))
+        Pretend({"unstable": Settings(seed=1)}, 1).run(Runtime())

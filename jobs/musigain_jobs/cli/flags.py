@@ -29,7 +29,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace other results at --out.")]
 
 TASKS = "node-classification, link-prediction, edge-classification or graph-regression."
-# Those that set options of a job, in the order in which --help lists them.
+# The flags that set options of a job, in the order in which --help lists them.
 FLAGS: dict[str, Any] = {
     "catalogue": Annotated[
         list[str] | None,
@@ -50,7 +50,7 @@ FLAGS: dict[str, Any] = {
     ),
     "preset": _flag(str, "default, paper or deep.", "NAME"),
     "encoder": _flag(str, "Such as musigain, tangnn-lc or graphsage.", "NAME"),
-    "start_from": _flag(str, "Go on from this model's weights and probes.", "RUN"),
+    "start_from": _flag(str, "Continue from this model's weights and probes.", "RUN"),
     "each": _switch("--each", "Every path is a catalogue, with a store under --out."),
     "keep": _flag(int, "Prune all but this many nights.", "N"),
     "snapshot": _switch("--snapshot", "Also keep what scoring new nodes needs."),
@@ -123,7 +123,7 @@ _OPTIONS = {
     "keep": "nightly.keep",
     "snapshot": "nightly.snapshot",
 }
-# What steers one invocation, and so is no option of a job.
+# Flags that only affect one invocation, and so are not options of a job.
 NOT_OPTIONS = {"overwrite", "force", "as_json", "save", "results"}
 
 

@@ -78,7 +78,7 @@ def _for_rankers(job: Job) -> Plan:
 
 
 def _for_encoders(job: Job, task: str) -> Plan:
-    from musigain.comparing.encoders import EncoderComparison
+    from musigain.comparing.encoders import EncoderTrials
     from musigain_jobs.commands.predict import read_task
 
     contenders, seeds = (
@@ -86,8 +86,8 @@ def _for_encoders(job: Job, task: str) -> Plan:
         job.compare.seeds,
     )
     graph, inputs = read_task(job, task)
-    comparison = EncoderComparison(graph, inputs, contenders, seeds)
-    dataset, about = comparison.dataset(job.seed), repr((tuple(contenders), seeds))
+    trials = EncoderTrials(graph, inputs, contenders, seeds)
+    dataset, about = trials.dataset(job.seed), repr((tuple(contenders), seeds))
     # Other seeds hide other edges, so the whole graph is part of the key.
     key = fingerprint(dataset.key(job.part(Settings)), graph.fingerprint, about)
-    return Plan(graph, key, comparison.run, ("accuracy.svg",), 1 + len(dataset.folds))
+    return Plan(graph, key, trials.run, ("accuracy.svg",), 1 + len(dataset.folds))
