@@ -67,10 +67,7 @@ class Options:
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with these changes. A nested mapping changes only the options that it names."""
-        whole = {
-            name: changes[name] for name in changes.keys() & {"tables"}
-        }  # replaced, not merged
-        return validate(merged(self, changes) | whole, type(self), "")
+        return validate(merged(self, changes), type(self), "")
 
 
 def merged(base: Any, change: Any) -> Any:

@@ -1,7 +1,6 @@
 """The two ways to rank a night: by a stored model, or by fresh labels."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -103,18 +102,11 @@ class ByModel:
 
 def _as_trained(job: Job, provenance: Provenance) -> Job:
     """What the job leaves open is read and ranked as in training. What it leaves out is added."""
-    usual, given = asdict(ReadOptions()), asdict(job.part(ReadOptions))
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value != usual[name]}
-    for section in ("text", "edges"):
-        changes[section] = differences(given[section], usual[section])
-    if job.table or job.tables:  # a mapping replaces the old one whole
-        changes |= {"table": job.table, "tables": job.tables}
-    reading = ReadOptions().updated(provenance.reading).updated(changes)
+    trained = ReadOptions().updated(provenance.reading)
+    if job.table or job.tables:  # a new mapping replaces the old one whole
+        trained = replace(trained, table=None, tables={})
+    reading = trained.updated(differences(asdict(job.part(ReadOptions)), asdict(ReadOptions())))
     excluded = as_tuple([*as_tuple(provenance.reading.get("exclude")), *as_tuple(job.exclude)])
     hidden = as_tuple([*provenance.hide, *as_tuple(job.hide)])
-    return replace(
-        job.updated(vars(reading)),
-        exclude=excluded,
-        hide=hidden,
-        target=job.target or provenance.target,
-    )
+    job = replace(job, **vars(reading))
+    return replace(job, exclude=excluded, hide=hidden, target=job.target or provenance.target)
