@@ -2,12 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # pyg-lib and torch-sparse are not on PyPI as wheels, so their tests get a conda-forge environment.
 CONDA ?= .conda
 SOURCE := PYTHONPATH=.:labels
 
-.PHONY: install demo test lint format test-extensions test-triton check-pins check-wheel check-git gpu
+.PHONY: install demo test test-system lint format test-extensions test-triton check-pins check-wheel check-git gpu
 
 install: $(INSTALLED)
 
@@ -19,10 +20,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/musigain generate pop --out runs/pop
+	$(BIN)/musigain label runs/pop --target relation --out runs/labels.parquet
 	$(BIN)/musigain run runs/pop --target relation --workers 2 --out runs/demo
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST) -m "not system"
+
+test-system: install
+	$(PYTEST) -m system
 
 lint: install
 	$(BIN)/ruff check .
@@ -31,7 +36,7 @@ lint: install
 	$(BIN)/lint-imports
 
 test-triton: $(VENV)/triton
-	$(BIN)/pytest tests/kernels
+	$(BIN)/pytest tests/kernels -k triton
 
 $(VENV)/triton: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[gpu]"
@@ -43,7 +48,7 @@ test-extensions: $(CONDA)
 $(CONDA):
 	micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge \
 		python=3.11 'pyg-lib=0.4.0=cpu*' 'pytorch=2.7.1=cpu*' pytorch_geometric pytorch_sparse \
-		filelock 'numba>=0.62,<0.69' pyarrow pytest safetensors scipy
+		filelock joblib 'numba>=0.62,<0.69' pyarrow pytest safetensors scipy threadpoolctl
 
 check-pins: install
 	UV=$(BIN)/uv .ci/check-pins
@@ -51,7 +56,8 @@ check-pins: install
 check-wheel check-git:
 	PYTHON=$(PYTHON) .ci/check-install $(@:check-%=%)
 
-# Uses $(PYTHON) as it is, which needs torch with CUDA, Triton, PyG, Numba, pyarrow, safetensors, pytest.
+# Uses $(PYTHON) as it is. It needs torch with CUDA, Triton, PyG, Numba, pyarrow, safetensors, filelock,
+# joblib, threadpoolctl and pytest.
 gpu:
 	$(SOURCE) $(PYTHON) -m benchmarks.gpu
 

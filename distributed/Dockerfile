@@ -1,5 +1,5 @@
 # One image for the head and every node. From the repository's root:
-#   docker build -f distributed/Dockerfile -t REGISTRY/musigain:0.2.0 .
+#   docker build -f distributed/Dockerfile -t REGISTRY/musigain:0.3.0 .
 # Untried: it has never been built.
 FROM python:3.11-slim
 

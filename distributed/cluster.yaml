@@ -11,7 +11,7 @@ idle_timeout_minutes: 5
 provider: {type: aws, region: us-east-1}
 auth: {ssh_user: ubuntu}
 docker:
-  image: REGISTRY/musigain:0.2.0
+  image: REGISTRY/musigain:0.3.0
   container_name: musigain
   run_options: [--env=RAY_AUTH_MODE=token, --env=RAY_USAGE_STATS_ENABLED=0]
 file_mounts:

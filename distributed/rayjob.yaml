@@ -17,7 +17,7 @@ spec:
       containers:
         - &container
           name: ray
-          image: REGISTRY/musigain:0.2.0
+          image: REGISTRY/musigain:0.3.0
           envFrom: [{secretRef: {name: musigain}}]
           env:
             - &no-usage-stats {name: RAY_USAGE_STATS_ENABLED, value: "0"}

@@ -19,7 +19,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: musigain
-              image: REGISTRY/musigain:0.2.0 # from distributed/Dockerfile
+              image: REGISTRY/musigain:0.3.0 # from distributed/Dockerfile
               command: [musigain, rescore, "s3://BUCKET/export.csv", --model, "s3://BUCKET/runs/first",
                         --out, "s3://BUCKET/store", --keep, "30"]
               envFrom: [{secretRef: {name: musigain}}]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 shorten_spins()  # at import, because torch reads its variables when it is loaded
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Graph",

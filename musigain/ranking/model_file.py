@@ -12,7 +12,7 @@ from musigain.storage.checksums import json_checksum
 from musigain.storage.location import Location, PathLike
 from musigain.storage.transaction import complete_transaction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks the encoder's name, and a sample of the catalogue's links
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class ModelFile:
 
 
 def _nearest_encoder(network: NetworkSettings) -> str:
-    """For the models of 0.2.0 and before, which store their settings but no encoder's name."""
+    """For models of format 1, which store their settings but no encoder's name."""
 
     def changed(names: tuple[str, str]) -> int:
         return len(vars(preset_settings(*names).network).items() - vars(network).items())

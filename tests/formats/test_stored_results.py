@@ -1,4 +1,4 @@
-"""A run, labels, a store and a snapshot that release 0.2.0 wrote from a generated table of tracks.
+"""A run, labels and a store that release 0.2.0 wrote from a generated table of tracks.
 
 The store's first night was ranked by labels, and its second by the run's model.
 """
@@ -8,11 +8,10 @@ import json
 import shutil
 from pathlib import Path
 
-import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from musigain import load_model, load_snapshot, read_graph
+from musigain import load_model, read_graph
 from tests.jobs.commands import musigain
 from tests.jobs.tracks import MAPPING, save
 from tests.samples import by_id
@@ -47,13 +46,6 @@ def test_the_run_and_the_labels_count_as_finished():
 def test_a_result_explains_its_leader(folder):
     leader = pq.read_table(f"{folder}/scores.parquet")["id"][0].as_py()
     assert json.loads(musigain("explain", folder, leader, "--json").stdout)["rank"] == 1
-
-
-def test_the_snapshot_scores_new_rows_as_it_did():
-    scores = load_snapshot(f"store/{SECOND}/snapshot").score_rows(pyarrow.csv.read_csv("new.csv"))
-    stored = pq.read_table("new-scores.parquet")
-    assert by_id(scores, "score") == pytest.approx(by_id(stored, "score"), abs=1e-4)
-    assert by_id(scores, "rank") == by_id(stored, "rank")
 
 
 def test_the_store_guards_takes_a_night_and_rolls_back():

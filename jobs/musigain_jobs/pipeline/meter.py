@@ -11,12 +11,12 @@ SECONDS_BETWEEN_SAMPLES = 2
 
 
 def memory_in_use() -> int:
-    """Of this process and all that it started, with shared pages counted once."""
+    """Of this process and all that it started."""
     total, me = 0, psutil.Process()
     for process in (me, *me.children(recursive=True)):
         with suppress(psutil.Error):
-            memory = process.memory_full_info()
-            total += getattr(memory, "pss", memory.rss)
+            # Only Linux divides shared pages among processes. macOS would also ask for root.
+            total += process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
     return total
 
 
