@@ -15,6 +15,23 @@ os.environ["TZ"] = f"UTC{time.gmtime().tm_hour - 12:+}"
 time.tzset()
 
 
+# The cluster takes longest. The next two compile different kernels, which all others then share.
+FIRST_FOLDERS = ("cluster", "labels", "kernels")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests run in one process, so that they share its cluster and its trained models."""
+
+    def turn(item):
+        folder = item.path.parent.name
+        return FIRST_FOLDERS.index(folder) if folder in FIRST_FOLDERS else len(FIRST_FOLDERS)
+
+    items.sort(key=turn)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

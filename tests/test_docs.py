@@ -15,9 +15,11 @@ from musigain.storage.location import Location
 from musigain_jobs.cli.app import app
 from musigain_jobs.cli.packing import pack
 from musigain_jobs.job import Job, resolve
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.jobs.tracks import save, tracks
 from tests.tasks.generated import communities
+
+pytestmark = pytest.mark.system
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGES = ["../README.md", *sorted(page.name for page in DOCS.glob("*.md"))]

@@ -16,6 +16,8 @@ import musigain
 from musigain_jobs.cli.app import app
 from musigain_jobs.cli.flags import job_of
 
+pytestmark = pytest.mark.system
+
 ROOT = Path(__file__).parent.parent
 
 

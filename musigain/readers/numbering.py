@@ -15,7 +15,7 @@ SORT_IN_HALVES_FROM = 100_000
 
 def encode(columns: Sequence[pa.ChunkedArray]) -> tuple[pa.Array, Array]:
     """Each column's distinct texts, trimmed, and the place among them of every row, end to end."""
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
         encoded = list(pool.map(_encode, columns))
     codes, row, texts = np.empty(sum(map(len, columns)), np.int32), 0, 0
     for distinct, chunks in encoded:
@@ -50,7 +50,7 @@ def _argsort(texts: pa.Array) -> Array:
         pc.indices_nonzero(side(texts, sample[len(sample) // 2]))
         for side in (pc.less, pc.greater_equal)
     )
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return np.concatenate(
             list(pool.map(lambda rows: rows.take(pc.sort_indices(texts.take(rows))), halves))
         )

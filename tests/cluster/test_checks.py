@@ -1,6 +1,7 @@
 """What cannot work is refused before any work, and no wait is silent."""
 
 import subprocess
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -11,7 +12,9 @@ from musigain import InputError
 from musigain_distributed import preflight, resources
 from musigain_distributed.cluster import connect
 from tests.cluster.conftest import free_port
-from tests.jobs.commands import musigain, wait_until
+from tests.jobs.command_line import musigain, wait_until
+
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture
@@ -43,6 +46,7 @@ def test_an_autoscaler_counts_with_what_it_can_add(monkeypatch):
         resources.grant(9, 4, None)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_path_that_the_nodes_cannot_see(cluster, catalogue, tmp_path):
     # Every process has this path, but it leads each to its own working folder.
     command = cluster.command("run", catalogue, "--target", "song", "--out", "/proc/self/cwd/run")

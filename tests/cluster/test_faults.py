@@ -12,9 +12,11 @@ from ray.util.state import list_actors
 from musigain_distributed.workers import RayWorkers
 from musigain_jobs.commands.run import run_job
 from musigain_jobs.job import resolve
-from tests.jobs.commands import digest, musigain, wait_until
+from tests.jobs.command_line import digest, musigain, wait_until
 from tests.jobs.halting import halting_command, halting_fit, steps_taken
 from tests.samples import ignore_progress
+
+pytestmark = pytest.mark.system
 
 EPOCHS, STEPS = 12, 4
 RESULTS = ("labels.parquet", "model/weights.safetensors", "scores.parquet")

@@ -9,7 +9,9 @@ import ray
 from musigain import InputError
 from musigain.config.environment import environment
 from musigain_distributed.cluster import connect
-from tests.jobs.commands import wait_until
+from tests.jobs.command_line import wait_until
+
+pytestmark = pytest.mark.system
 
 # Like CUDA, it reads which GPUs are visible only once.
 TORCH_WITH_CUDA = """

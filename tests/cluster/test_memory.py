@@ -1,6 +1,10 @@
 import time
 
-from tests.jobs.commands import musigain
+import pytest
+
+from tests.jobs.command_line import musigain
+
+pytestmark = pytest.mark.system
 
 
 def test_a_task_that_is_always_killed_for_memory_fails_the_job(catalogue, tmp_path, monkeypatch):

@@ -7,7 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.cluster.conftest import free_port
-from tests.jobs.commands import musigain, wait_until
+from tests.jobs.command_line import musigain, wait_until
+
+pytestmark = pytest.mark.system
 
 
 def test_a_submitted_job_ships_only_code_and_gives_the_local_labels(

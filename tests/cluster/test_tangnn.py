@@ -7,8 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from musigain import load_model, read_graph
-from tests.jobs.commands import QUICK, musigain
+from tests.jobs.command_line import QUICK, musigain
 from tests.tasks.generated import community_files
+
+pytestmark = pytest.mark.system
 
 
 def test_two_workers_rank_as_their_model_does_alone(cluster, catalogue, tmp_path):

@@ -10,7 +10,7 @@ from ray.core.generated import gcs_service_pb2, gcs_service_pb2_grpc
 from musigain_distributed.cluster import connect
 from musigain_distributed.embedded import PRIVATE
 from musigain_distributed.training.rendezvous import bind_gloo_to_node_address
-from tests.jobs.commands import wait_until
+from tests.jobs.command_line import wait_until
 
 
 def status_of_call_with(token):
@@ -28,6 +28,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.system
 def test_an_interrupted_start_leaves_nothing_and_the_next_has_its_own_token(monkeypatch):
     def sigterm_while_starting(node):
         started.extend(set(psutil.Process().children(recursive=True)) - earlier)

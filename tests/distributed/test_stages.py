@@ -11,6 +11,8 @@ from musigain_labels import Runtime, Threads
 from musigain_labels.execution.runtime import usable_cores
 from tests.samples import in_id_order
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture(scope="module")
 def on_ray():

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from musigain import load_model, read_graph
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.jobs.tracks import MAPPING, save
 from tests.samples import by_id
 

@@ -7,7 +7,9 @@ import sys
 import psutil
 import pytest
 
-from tests.jobs.commands import wait_until
+from tests.jobs.command_line import wait_until
+
+pytestmark = pytest.mark.system
 
 # The key derivation runs for an hour without the GIL, as a long kernel would.
 PROGRAM = """

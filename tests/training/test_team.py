@@ -21,6 +21,8 @@ from musigain_labels import Runtime
 from tests.samples import ignore_progress, prepare_small
 from tests.tasks.generated import community_graph
 
+pytestmark = pytest.mark.system
+
 CPU = torch.device("cpu")
 
 

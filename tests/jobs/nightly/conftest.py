@@ -1,6 +1,6 @@
 import pytest
 
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.jobs.tracks import MAPPING, save
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from musigain_jobs.report import pages
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.jobs.nightly.stores import RELEASED, TODAY, nights, status
 from tests.jobs.tracks import save, tracks
 

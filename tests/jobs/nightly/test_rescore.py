@@ -14,7 +14,7 @@ import torch
 from musigain import load_model, load_snapshot
 from musigain.storage.location import Location
 from musigain_jobs.nightly.store import Store
-from tests.jobs.commands import QUICK, contents, musigain
+from tests.jobs.command_line import QUICK, contents, musigain
 from tests.jobs.nightly.stores import RELEASED, TODAY, nights, published, status
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
 from tests.samples import by_id, in_id_order

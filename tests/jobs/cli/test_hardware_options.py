@@ -9,7 +9,7 @@ from musigain.nn.blocks import default_device
 from musigain_jobs.cli.app import app
 from musigain_jobs.cli.packing import pack
 from musigain_jobs.pipeline import stages
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 
 
 @pytest.mark.parametrize("flags", [("--device", "cpu"), ("--set", "cluster.gpus=0")])

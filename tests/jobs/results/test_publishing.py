@@ -13,10 +13,12 @@ import pytest
 from musigain import InputError, load_model, load_snapshot, take_snapshot
 from musigain.storage.location import Location
 from musigain_jobs.results.folder import RUN_FILES, ResultFolder
-from tests.jobs.commands import QUICK, contents, musigain
+from tests.jobs.command_line import QUICK, contents, musigain
 from tests.jobs.tracks import MAPPING, save, tracks
 from tests.samples import by_id
 from tests.storage.killing import killed_after
+
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture

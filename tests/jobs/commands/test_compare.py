@@ -4,7 +4,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from tests.jobs.commands import QUICK, musigain
+from tests.jobs.command_line import QUICK, musigain
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,9 @@ from musigain import load_model, load_snapshot
 from musigain.errors import BusyError, JobError
 from musigain.storage.location import Location
 from musigain_jobs.results import claim, lease
-from tests.jobs.commands import QUICK, musigain, wait_until
+from tests.jobs.command_line import QUICK, musigain, wait_until
+
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture(scope="module")

@@ -1,18 +1,20 @@
-"""The main job on two Ray workers, as a process of its own: watched, interrupted and resumed."""
+"""The main job on two Ray workers, as a process of its own."""
 
 import ipaddress
 import json
 import os
 import signal
 import subprocess
+import sys
 import uuid
 from contextlib import suppress
 
 import psutil
 import pyarrow.parquet as pq
+import pytest
 
 from musigain_distributed.embedded import PRIVATE
-from tests.jobs.commands import musigain, wait_until
+from tests.jobs.command_line import QUICK, musigain, wait_until
 from tests.jobs.halting import halting_command, steps_taken
 
 
@@ -39,24 +41,29 @@ def addresses(processes):
     return found
 
 
+def test_two_workers_give_the_labels_and_the_accuracy_of_one_process(catalogue, tmp_path):
+    job = "run", catalogue, "--target", "song", "--set", "training.epochs=5", "--out"
+    on_ray, alone = tmp_path / "on Ray", tmp_path / "alone"
+    musigain(*job, alone)
+    command = [sys.executable, "-m", "musigain_jobs", *job, on_ray, "--workers", "2"]
+    subprocess.run(command, check=True)
+    assert pq.read_table(on_ray / "labels.parquet").equals(pq.read_table(alone / "labels.parquet"))
+    accuracy = [
+        json.loads((folder / "metrics.json").read_text())["accuracy"]["song"]["all"]["rankers"]
+        for folder in (on_ray, alone)
+    ]
+    assert abs(accuracy[0]["MUSIGAIN"]["spearman"] - accuracy[1]["MUSIGAIN"]["spearman"]) < 0.01
+    assert accuracy[0]["MUSIGAIN"]["spearman"] > accuracy[0]["probes' mean"]["spearman"]
+
+
+@pytest.mark.system
 def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path):
     marker, out, home = uuid.uuid4().hex, tmp_path / "run", tmp_path / "home"
     home.mkdir()
     # The product must make Ray private by itself, whatever the tests run in.
     env = {name: value for name, value in os.environ.items() if name not in PRIVATE}
     env |= {"MARKER": marker, "HOME": str(home), "RAY_SPT_NOENV": "1", "SPT_NOENV": "1"}
-    job = [
-        "run",
-        catalogue,
-        "--target",
-        "song",
-        "--set",
-        "training.epochs=40",
-        "--set",
-        "training.patience=40",
-        "--set",
-        "training.steps_per_epoch=2",
-    ]
+    job = "run", catalogue, "--target", "song", *QUICK[2:], "--set", "training.epochs=3"
     halt = 3  # the first step of the second epoch
     command = halting_command(tmp_path, halt, *job, "--workers", 2, "--out", out)
 
@@ -83,14 +90,3 @@ def test_ray_stays_private_leaves_nothing_behind_and_resumes(catalogue, tmp_path
     assert "Training: resuming after epoch 1." in second.stderr
     wait_until(lambda: not processes_with(marker), 10)
     assert not (home / ".ray").exists()
-
-    musigain(*job, "--out", tmp_path / "alone")
-    assert pq.read_table(out / "labels.parquet").equals(
-        pq.read_table(tmp_path / "alone/labels.parquet")
-    )
-    accuracy = [
-        json.loads((folder / "metrics.json").read_text())["accuracy"]["song"]["all"]["rankers"]
-        for folder in (out, tmp_path / "alone")
-    ]
-    assert abs(accuracy[0]["MUSIGAIN"]["spearman"] - accuracy[1]["MUSIGAIN"]["spearman"]) < 0.01
-    assert accuracy[0]["MUSIGAIN"]["spearman"] > accuracy[0]["probes' mean"]["spearman"]

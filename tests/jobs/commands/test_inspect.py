@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.samples import by_id
 
 
@@ -83,3 +83,10 @@ def test_a_mapping_by_flags_and_out_to_gephi(tracks, tmp_path):
             "export", labels, tracks, *flags[:6], "--out", graphml, "--overwrite", status=2
         ).stderr
     )
+
+
+def test_the_facts_are_printed_or_given_as_json(catalogue):
+    facts = json.loads(musigain("inspect", catalogue, "--json", "--exclude", "emotion").stdout)
+    assert facts["nodes"] == sum(facts["node_types"].values()) == 981
+    assert facts["skipped"]["nodes excluded"] == 4
+    assert facts["hubs"][0]["name"] in musigain("inspect", catalogue).stdout

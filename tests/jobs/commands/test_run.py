@@ -1,8 +1,6 @@
 import json
 import resource
 import shutil
-import subprocess
-import sys
 
 import filelock
 import numpy as np
@@ -12,7 +10,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from musigain import load_model, read_graph
-from tests.jobs.commands import QUICK, contents, digest, musigain
+from tests.jobs.command_line import QUICK, contents, digest, musigain
 from tests.samples import by_id
 
 
@@ -64,6 +62,7 @@ def test_another_catalogue_neither_replaces_nor_inherits_a_run(run, tmp_path):
         assert digest(run / name) == digest(tmp_path / "fresh" / name)
 
 
+@pytest.mark.system
 def test_damaged_results_and_damaged_work_are_made_again(run, catalogue):
     whole = digest(run / "scores.parquet")
     for file in (run / "scores.parquet", *(run / "work/journal").iterdir()):
@@ -135,59 +134,6 @@ def test_a_wide_table_with_a_job_file_and_the_users_labels(tmp_path):
     )
 
 
-def test_inspect(catalogue):
-    facts = json.loads(musigain("inspect", catalogue, "--json", "--exclude", "emotion").stdout)
-    assert facts["nodes"] == sum(facts["node_types"].values()) == 981
-    assert facts["skipped"]["nodes excluded"] == 4
-    assert facts["hubs"][0]["name"] in musigain("inspect", catalogue).stdout
-
-
-def test_label_keeps_what_is_there_and_extends_its_sample(catalogue, tmp_path):
-    command = "label", catalogue, "--out", tmp_path / "labels.parquet", "--sources"
-    musigain(*command, 128)
-    assert "up to date" in musigain(*command, 128).stderr
-    assert "--overwrite" in musigain(*command, 256, status=2).stderr
-    assert "resuming with 8 of 16" in musigain(*command, 256, "--overwrite").stderr
-    musigain(*command, "all", "--overwrite")
-    assert [path.name for path in tmp_path.iterdir()] == ["labels.parquet"]
-
-
-def test_a_type_of_leaves_is_said_to_hold_nothing_together(tmp_path):
-    (tmp_path / "t.csv").write_text("song,album\n" + "".join(f"{n % 3},{n}\n" for n in range(9)))
-    table = "table.nodes={song: {id: song}, album: {id: album}}"
-    result = musigain("label", tmp_path / "t.csv", "--set", table, "--out", tmp_path / "l.parquet")
-    assert "'album' hold nothing together" in result.stderr
-    assert "'song' hold" not in result.stderr
-
-
-def test_generate_does_not_replace_another_catalogue(catalogue):
-    assert "--overwrite" in musigain("generate", "pop", "--out", catalogue, status=2).stderr
-
-
-@pytest.mark.parametrize(
-    ("code", "absent"),
-    [
-        (
-            "from musigain_jobs.cli.app import app; app({args}, standalone_mode=False)",
-            {"torch", "ray"},
-        ),
-        ("import musigain; musigain.train, musigain.read_graph", {"ray", "pydantic", "triton"}),
-    ],
-)
-def test_nothing_heavy_is_imported_without_need(catalogue, tmp_path, code, absent):
-    code = code.format(args=["label", str(catalogue), "--out", str(tmp_path / "l.parquet")])
-    check = f"{code}\nimport sys; assert not {absent} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
-
-
-def test_flags_add_to_a_job_files_exclusions_and_cannot_contradict_its_preset(catalogue, tmp_path):
-    (tmp_path / "job.yaml").write_text("exclude: genre\npreset: paper\ntraining:\n")
-    job = catalogue, "--config", tmp_path / "job.yaml"
-    facts = json.loads(musigain("inspect", *job, "--exclude", "emotion", "--json").stdout)
-    assert set(facts["node_types"]) == {"album", "artist", "relation", "song"}
-    assert "preset 'paper'" in musigain("run", *job, "--preset", "deep", status=2).stderr
-
-
 def test_no_output_replaces_an_input_or_a_strangers_file(run, catalogue, tmp_path):
     own = "--target", "artist", "--labels", run / "labels.parquet", "--out", run
     for command in (
@@ -200,6 +146,7 @@ def test_no_output_replaces_an_input_or_a_strangers_file(run, catalogue, tmp_pat
     assert (tmp_path / "edges.py").exists()
 
 
+@pytest.mark.system
 def test_a_full_disk_is_named_and_the_rerun_resumes(catalogue, tmp_path):
     """A limit on the size of files fails a write halfway, as a full disk does."""
     command = "run", catalogue, "--target", "artist", *QUICK, "--out", tmp_path
@@ -212,13 +159,6 @@ def test_a_full_disk_is_named_and_the_rerun_resumes(catalogue, tmp_path):
     assert f"Cannot write {tmp_path}" in result.stderr
     assert not [*tmp_path.rglob(".*"), *tmp_path.glob("*.json")]
     assert "Features: already done" in musigain(*command).stderr
-
-
-def test_a_graph_that_will_not_fit_is_refused_with_the_estimate(catalogue, tmp_path, monkeypatch):
-    monkeypatch.setattr("musigain_jobs.pipeline.stages.machine_memory", lambda: 1000)
-    command = "label", catalogue, "--out", tmp_path / "labels.parquet"
-    assert "needs about 0.000" in musigain(*command, status=2).stderr
-    musigain(*command, "--set", "cluster.check_memory=false")
 
 
 def test_tensorboard_gets_every_epoch(finished):
@@ -234,32 +174,20 @@ def test_tensorboard_gets_every_epoch(finished):
         assert found[number, "validation_error"] == pytest.approx(epoch["validation_error"])
 
 
-def test_a_run_starts_from_another(finished, catalogue, tmp_path):
-    musigain(
-        "run",
-        catalogue,
-        "--target",
-        "artist",
-        "--seed",
-        3,
-        "--start-from",
-        finished[0],
-        "--out",
-        tmp_path,
-        *QUICK[:4],
-    )
-    assert load_model(tmp_path).space.probe_ids == load_model(finished[0]).space.probe_ids
-
-
-def test_a_continued_run_keeps_its_encoders_name(catalogue, tmp_path):
+def test_a_continued_run_keeps_its_probes_and_its_encoders_name(catalogue, tmp_path):
     job = "run", catalogue, "--target", "artist", *QUICK[:4]
     musigain(*job, "--encoder", "jk-net", "--out", tmp_path / "first")
-    result = musigain(*job, "--start-from", tmp_path / "first", "--out", tmp_path / "next")
+    result = musigain(
+        *job, "--seed", 3, "--start-from", tmp_path / "first", "--out", tmp_path / "next"
+    )
+    first, second = (load_model(tmp_path / name) for name in ("first", "next"))
+    assert first.space.probe_ids == second.space.probe_ids
     assert "jk-net" in result.stdout
     assert "MUSIGAIN" not in result.stdout
     assert "up to date" in musigain("run", "--config", tmp_path / "next/job.yaml").stderr
 
 
+@pytest.mark.system
 def test_one_genre_with_every_track_goes_through_every_stage(tmp_path):
     """Anything quadratic in the hub would take hours here."""
     songs = np.arange(100_000)

@@ -3,7 +3,7 @@ import json
 import networkx as nx
 import pytest
 
-from tests.jobs.commands import musigain
+from tests.jobs.command_line import musigain
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
 
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from musigain.comparing import encoders
-from tests.jobs.commands import contents, musigain
+from tests.jobs.command_line import contents, musigain
 from tests.tasks.generated import community_files
 
 
