@@ -1,12 +1,14 @@
 """A seeded catalogue with heavy-tailed degrees, communities, and a few bridges between them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from musigain.errors import InputError, unknown
+from musigain.config.options import Range, Seed, validated
+from musigain.errors import unknown
 from musigain.generation.names import make_names
 from musigain_labels.execution.jit import Array
 
@@ -18,7 +20,7 @@ TABLE_1 = {
     "jazz": (45_328, 8_912, 14_432, 15_698, 5_373, 162_845),
     "classical": (218_956, 38_245, 55_678, 59_134, 23_254, 735_892),
 }
-SCALES = (0.01, 100)
+Scale = Annotated[float, Range(0.01, 100)]
 EMOTION_SHARE = 0.05  # of the table's genres
 STRAYING = 0.03  # the share of links that leave their community
 REMOTE_EVERY = 4  # every fourth community is reached only through bridges
@@ -99,12 +101,11 @@ class Catalogue:
         return chosen
 
 
-def generate(name: str, scale: float = 1.0, seed: int = 0) -> tuple[pa.Table, pa.Table]:
+@validated
+def generate(name: str, scale: Scale = 1.0, seed: Seed = 0) -> tuple[pa.Table, pa.Table]:
     """The `edges` and `nodes` tables of `pop`, `rock`, `jazz` or `classical`, times `scale`."""
     if name not in TABLE_1:
         raise unknown("catalogue", name, TABLE_1, " to generate")
-    if not SCALES[0] <= scale <= SCALES[1]:
-        raise InputError(f"scale must be from {SCALES[0]} to {SCALES[1]}, not {scale}.")
     songs, artists, albums, relations, genres, edges = (round(n * scale) for n in TABLE_1[name])
     emotions = max(2, round(genres * EMOTION_SHARE))
     counts = {"song": songs, "artist": artists, "album": albums, "relation": relations}

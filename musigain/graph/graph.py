@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from musigain.config.memory import GraphSize
+from musigain.config.options import validated
 from musigain.errors import InputError, unknown
 from musigain_labels import Adjacency, cut_off
 from musigain_labels.execution.hashing import derive_key, hash_rows
@@ -72,6 +73,7 @@ class Graph:
     reading: dict[str, Any] = field(default_factory=dict)  # the options that it was read with
 
     @classmethod
+    @validated
     def from_tables(cls, edges: Any, nodes: Any = None, *, features: Names = ()) -> "Graph":
         """From Arrow, pandas or Polars tables, with the columns of a catalogue folder."""
         from musigain.readers.objects import from_tables
@@ -79,6 +81,7 @@ class Graph:
         return from_tables(edges, nodes, as_tuple(features))
 
     @classmethod
+    @validated
     def from_mapped(cls, table: Any, mapping: dict[str, Any]) -> "Graph":
         """From one table with a row per track, and what a job file has under `table`."""
         from musigain.readers.objects import from_mapped_table
@@ -86,6 +89,7 @@ class Graph:
         return from_mapped_table(table, mapping)
 
     @classmethod
+    @validated
     def from_scipy(cls, matrix: Any, *, bipartite: bool = False) -> "Graph":
         """From an adjacency matrix (ids "0", "1", ...), or one that links "row:0" to "column:0"."""
         from musigain.readers.objects import from_scipy

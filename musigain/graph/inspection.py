@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from musigain.config.options import validated
 from musigain.graph import Graph
 from musigain_labels.execution.jit import Array
 
@@ -17,6 +18,7 @@ PLACEHOLDER = (
 )
 
 
+@validated
 def inspect(graph: Graph) -> dict[str, Any]:
     """Counts by type, components, hubs, and the rows that reading skipped or merged."""
     degree = graph.adjacency.degree

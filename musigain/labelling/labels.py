@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 import musigain_labels as metrics
+from musigain.config.options import Seed, validated
 from musigain.config.settings import LabelSettings
 from musigain.errors import InputError
 from musigain.graph import Graph, Names
@@ -20,13 +21,14 @@ from musigain_labels.ranks import rank
 log = logging.getLogger(__name__)
 
 
+@validated
 def label(
     graph: Graph,
     target: Names | None = None,
     *,
     hide: Names = (),
     settle: Names | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     runtime: Runtime | None = None,
     **options: Any,
 ) -> pa.Table:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import torch
 from scipy.special import expit
 
+from musigain.config.options import validated
 from musigain.errors import InputError
 from musigain.features.probes import Landmarks
 from musigain.features.survey import Survey
@@ -120,6 +121,7 @@ class Snapshot:
         return network.score(state, network.slots).double().cpu().numpy()
 
 
+@validated
 def take_snapshot(
     model: Model, graph: Graph, folder: PathLike | Location, *, runtime: Runtime | None = None
 ) -> Snapshot:

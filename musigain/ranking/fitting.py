@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from musigain.config.options import validated
 from musigain.config.presets import preset_settings
 from musigain.config.settings import Settings
 from musigain.errors import InputError
@@ -126,6 +127,7 @@ def prepare(
     return Preparation(graph, targets, space, encoded, scale, problem)
 
 
+@validated
 def train(
     graph: Graph,
     labels: Any,

@@ -8,6 +8,7 @@ import pyarrow as pa
 import safetensors.numpy
 from scipy.special import expit
 
+from musigain.config.options import Count, validated
 from musigain.config.settings import Settings
 from musigain.errors import InputError
 from musigain.features.space import Encoded, FeatureSpace
@@ -49,22 +50,21 @@ class Model:
         """The options of `read_graph` that its catalogue was read with."""
         return self.provenance.reading
 
+    @validated
     def score(
         self,
         graph: Graph,
         target: Names | None = None,
         *,
         hide: Names | None = None,
-        batch_size: int | None = None,
-        partitions: int | None = None,
+        batch_size: Count | None = None,
+        partitions: Count | None = None,
         runtime: Runtime | None = None,
     ) -> pa.Table:
         """Score the nodes of the `target` types, best first. By default, rank as in training.
 
         `batch_size` and `partitions` trade speed against memory, and leave the scores as they are.
         """
-        if any(count is not None and count < 1 for count in (batch_size, partitions)):
-            raise InputError("batch_size and partitions must be at least 1.")
         nodes, runtime = self.ranked(graph, target, hide), runtime or Runtime()
         encoded = self.space.encode(graph, self.space.survey(graph, runtime))
         parts = partitions or default_parts(graph, runtime.workers, self.settings.network)

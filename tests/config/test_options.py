@@ -53,6 +53,9 @@ def test_options_that_are_constructed_directly_are_checked_too():
     ("call", "message"),
     [
         (lambda: musigain.label(PATH, sources=2.5), "sources must be a whole number, 'auto' or"),
+        (lambda: musigain.label(PATH, seed="one"), "seed must be a whole number, not 'one'"),
+        (lambda: musigain.train(PATH, None, (), start_from="run/"), "start_from must be a Model"),
+        (lambda: Graph.from_mapped({}, None), "mapping must be a mapping, not None"),
         (lambda: musigain.label(PATH, weights=[1]), "weights must be a mapping, not [1]"),
         (lambda: musigain.train(PATH, None, (), training=3), "training must be a mapping of"),
         (lambda: musigain.train(PATH, None, (), network={"residual": "nope"}), "network.residual"),
