@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 import musigain
-from benchmarks import gatv2, harness
+from benchmarks import harness, kernels
 from benchmarks.training import epoch_of, prepared_for
 from musigain.nn.blocks import default_device
 from musigain.training.batches import Batches
@@ -69,7 +69,7 @@ def paper_epoch(graph):
     table = harness.Table("`paper` epoch, with validation (s)", "peak memory (GB)")
     time = harness.side_by_side({"epoch": epoch}, 3)["epoch"]
     held = torch.cuda.memory_allocated() if torch.cuda.is_available() else 0
-    table.add(time, (held + gatv2.memory(epoch)) / 1e9)
+    table.add(time, (held + kernels.memory(epoch)) / 1e9)
 
 
 if __name__ == "__main__":
@@ -94,5 +94,5 @@ if __name__ == "__main__":
         )
         under_torchrun("nccl")
         paper_epoch(load("classical"))
-        gatv2.layer(load, ["jazz", "classical"])
-        gatv2.bandwidth(load, "classical")
+        kernels.layer(load, ["jazz", "classical"])
+        kernels.bandwidth(load, "classical")

@@ -16,8 +16,8 @@ from torch_geometric.data import Data
 from torch_geometric.loader import NeighborLoader
 
 import musigain
-from benchmarks.gatv2 import DEVICE, HEADS, with_self_loops
 from benchmarks.harness import Table, main, seconds, side_by_side
+from benchmarks.kernels import DEVICE, HEADS, with_self_loops
 from musigain.config.presets import preset_settings
 from musigain.config.settings import NetworkSettings
 from musigain.kernels import deformable, digraf

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from musigain.comparing.betweenness import betweenness
 from musigain.comparing.contenders import CONTENDERS, ranker_settings
@@ -25,13 +24,11 @@ from musigain.readers.objects import as_sheet
 from musigain.readers.sheet import Sheet
 from musigain.scoring.insight import layer_statistics
 from musigain.storage.journal import pack_json, unpack_json
-from musigain.storage.metadata import describe, description
+from musigain.storage.metadata import describe
 from musigain_labels import Runtime
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.runtime import Inline
 from musigain_labels.execution.tally import fingerprint
-
-MEASURES = ("top_1", "top_3", "top_5", "top_10", "top_20", "ndcg_10", "spearman", "bridges_found")
 
 
 @validated
@@ -57,20 +54,6 @@ def compare(
         graph, sheet, ranked_nodes(graph, target, hide), contenders, seeds, runtime
     )
     return describe(trials.run(runtime), truth=trials.evaluator.source, graph=graph.fingerprint)
-
-
-def summarise(results: pa.Table) -> pa.Table:
-    """Each metric's mean and standard deviation over the seeds, for rankers or for encoders."""
-    keys = [key for key in ("type", "targets", "name") if key in results.column_names]
-    measures = description(results).get("measures", MEASURES)
-    numbers = {name: results[name].cast(pa.float64()) for name in (*measures, "seconds")}
-    groups = pa.table({key: results[key] for key in keys} | numbers).group_by(
-        keys, use_threads=False
-    )
-    spreads = [(name, "stddev", pc.VarianceOptions(ddof=1)) for name in measures]
-    return groups.aggregate(
-        [([], "count_all"), *((name, "mean") for name in numbers), *spreads]
-    ).rename_columns({"count_all": "seeds"})
 
 
 class _RankerTrials(Trials):

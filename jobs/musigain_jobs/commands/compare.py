@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from musigain.comparing.contenders import encoder_settings, ranker_settings
-from musigain.comparing.rankers import compare, summarise
+from musigain.comparing.rankers import compare
+from musigain.comparing.summary import summarise
 from musigain.config.memory import memory_needed
 from musigain.config.presets import TASK_ENCODER
 from musigain.config.settings import Settings

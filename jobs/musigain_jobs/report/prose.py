@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from musigain.comparing.summary import summarise
 from musigain.graph import Graph
 from musigain.graph.census import UNTERMINATED
 from musigain.storage.metadata import description
@@ -176,8 +177,6 @@ def comparison_tables(results: pa.Table) -> Iterator[Rows]:
 
 
 def _encoder_tables(results: pa.Table, about: Mapping[str, Any]) -> Iterator[Rows]:
-    from musigain.comparing.rankers import summarise
-
     measures = [name for name in about["measures"] if " of " not in name]
     rows = [
         [row["name"], *(_spread(row, name) for name in measures), f"{row['seconds_mean']:.1f}"]
@@ -187,8 +186,6 @@ def _encoder_tables(results: pa.Table, about: Mapping[str, Any]) -> Iterator[Row
 
 
 def _ranker_tables(results: pa.Table) -> Iterator[Rows]:
-    from musigain.comparing.rankers import summarise
-
     summary = {
         (row["type"], row["name"], row["targets"]): row for row in summarise(results).to_pylist()
     }

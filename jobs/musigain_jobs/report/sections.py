@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from musigain.comparing.summary import summarise
 from musigain.graph import Graph
 from musigain.labelling.explanation import REMOVED_SHARES
 from musigain.output import plots
@@ -264,8 +265,6 @@ def comparison(results: pa.Table) -> Section:
 
 
 def encoder_comparison(results: pa.Table) -> Section:
-    from musigain.comparing.rankers import summarise
-
     metric, summary = description(results)["metric"], summarise(results).to_pylist()
     means = {row["name"]: row[f"{metric}_mean"] for row in summary}
     errors = [row[f"{metric}_stddev"] or 0 for row in summary]
