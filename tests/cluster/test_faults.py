@@ -77,7 +77,7 @@ def test_one_model_scores_alike_on_any_workers_and_partitions(
 def test_workers_die_in_every_stage_and_a_node_is_replaced(
     cluster, job_file, undisturbed, tmp_path, monkeypatch
 ):
-    submit, doomed = RayWorkers.submit, ("_sampled_batch", "_one_probe", "_advance")
+    submit, doomed = RayWorkers.submit, ("_sampled", "_one_probe", "_advance")
     worker_dies, node_dies = 2 * STEPS + 2, 8 * STEPS + 1
 
     def dies_once(function):

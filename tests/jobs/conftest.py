@@ -12,3 +12,9 @@ def trained(tmp_path_factory):
     musigain("run", save(tracks(), folder / "tracks.csv"), *options, "--out", folder / "run")
     (folder / "tracks.csv").unlink()  # nothing that reads the run may need it
     return folder / "run"
+
+
+@pytest.fixture
+def brief_findings(monkeypatch):
+    """Examine a report's leaders from few sources. From all, it takes a third of a small job."""
+    monkeypatch.setattr("musigain.labelling.explanation.MOST_SOURCES", 32)

@@ -13,6 +13,8 @@ from musigain import load_model, read_graph
 from tests.jobs.command_line import QUICK, contents, digest, musigain
 from tests.samples import by_id
 
+pytestmark = pytest.mark.usefixtures("brief_findings")
+
 
 @pytest.fixture(scope="module")
 def finished(catalogue, tmp_path_factory):

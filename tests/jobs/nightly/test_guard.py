@@ -10,6 +10,8 @@ from tests.jobs.command_line import musigain
 from tests.jobs.nightly.stores import RELEASED, TODAY, nights, status
 from tests.jobs.tracks import save, tracks
 
+pytestmark = pytest.mark.usefixtures("brief_findings")
+
 
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):

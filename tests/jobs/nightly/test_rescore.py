@@ -19,6 +19,8 @@ from tests.jobs.nightly.stores import RELEASED, TODAY, nights, published, status
 from tests.jobs.tracks import AWKWARD, MAPPING, save, tracks
 from tests.samples import by_id, in_id_order
 
+pytestmark = pytest.mark.usefixtures("brief_findings")
+
 BRIDGE = f"artist:{AWKWARD[1]}"
 
 
