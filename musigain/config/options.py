@@ -7,12 +7,16 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from enum import Enum
+from fractions import Fraction
 from functools import wraps
 from math import inf
+from numbers import Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, ParamSpec, Self, TypeVar, Union, get_args, get_origin
 
 import numpy as np
+import pyarrow as pa
 
 from musigain.errors import InputError, unknown
 
@@ -135,14 +139,18 @@ def _convert(value: Any, annotation: Any, name: str) -> Any:
 
 def _scalar(value: Any, kind: type) -> Any:
     """Job files hold only text, so every scalar is converted by way of its text."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if not isinstance(value, str | int | float):
+    if isinstance(value, Enum):
+        value = value.value
+    elif isinstance(value, pa.Scalar):  # such as an id from a table of labels
+        value = value.as_py()
+    elif isinstance(value, Fraction):
+        value = float(value)
+    if not isinstance(value, str | Real | np.bool_):
         return _MISMATCH
     text = str(value)
     if kind is bool:
         return _BOOLEANS.get(text.lower(), _MISMATCH)
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return _MISMATCH
     try:
         return kind(re.sub(r"\.0+$", "", text) if kind is int else text)

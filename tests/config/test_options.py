@@ -1,6 +1,9 @@
 import re
+from enum import Enum
+from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import musigain
@@ -17,6 +20,7 @@ def test_text_numpy_and_python_values_give_the_same_settings():
         {"epochs": "3", "margin": "1", "other_types": "No"},
         {"epochs": np.int32(3), "margin": np.int64(1), "other_types": np.False_},
         {"epochs": 3.0, "margin": 1, "other_types": 0},
+        {"epochs": pa.scalar(3), "margin": Fraction(1), "other_types": False},
     )
     for training in ways:
         found = Settings().updated({"training": training}).training
@@ -31,6 +35,8 @@ def test_text_numpy_and_python_values_give_the_same_settings():
         (np.array(["a"]), ("a",)),
         ({"a"}, ("a",)),
         (None, ()),
+        (pa.chunked_array([["a"], ["b"]]), ("a", "b")),
+        (Enum("Kind", {"ARTIST": "artist"}, type=str).ARTIST, "artist"),
     ],
 )
 def test_names_are_one_text_or_any_collection(given, names):

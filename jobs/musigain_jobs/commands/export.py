@@ -8,6 +8,7 @@ from musigain.output.export import write_graphml
 from musigain.readers.content import parsing
 from musigain.storage.location import Location
 from musigain.storage.metadata import description
+from musigain.storage.transaction import complete_transaction
 from musigain_jobs.job import Job
 from musigain_jobs.nightly.store import Store
 from musigain_jobs.pipeline import stages
@@ -24,6 +25,7 @@ def export_job(job: Job, source: Location, overwrite: bool) -> None:
         raise taken(out, "a graph")
     if source.is_folder():
         source = Store(source).published() / "scores.parquet"
+    complete_transaction(source.parent)
     with parsing(source):
         results = source.read_parquet()
     kept = source.sibling("graph")  # by a run or a night

@@ -12,8 +12,8 @@ import pytest
 
 from musigain import InputError, load_model, load_snapshot, take_snapshot
 from musigain.storage.location import Location
-from musigain_jobs.results.folder import RUN_FILES, ResultFolder
-from tests.jobs.command_line import QUICK, contents, musigain
+from musigain_jobs.results.folder import RUN_FILES
+from tests.jobs.command_line import QUICK, contents, digest, musigain
 from tests.jobs.tracks import MAPPING, save, tracks
 from tests.samples import by_id
 from tests.storage.killing import killed_after
@@ -46,8 +46,12 @@ def test_a_run_that_is_killed_among_its_moves_is_completed_by_its_next_reader(ru
     with killed_after(0, is_move_of_weights) as kill:
         overwrite(range(200))
     assert kill.has_struck
+    copy = shutil.copytree(run, run.with_name("copy"))
     assert load_model(run / "model").provenance.target == ("song",)
-    ResultFolder(Location.of(run), RUN_FILES).check()
+    musigain("export", copy / "scores.parquet", "--out", run.with_name("graph.graphml"))
+    for folder in (run, copy):
+        manifest = json.loads((folder / "manifest.json").read_text())
+        assert manifest["files"] == {name: digest(folder / name) for name in RUN_FILES}
 
 
 def test_a_users_labels_tie_only_when_equal(run, overwrite):
