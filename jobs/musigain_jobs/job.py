@@ -56,9 +56,7 @@ class Nightly(Options):
     each: bool = False  # every path is a catalogue of its own, with a store of its own under `out`
     keep: Count | None = None  # nights; null keeps all
     most_loss: Share = 0.2  # of any type's nodes, edges or ids
-    change_sources: Annotated[int, Range(2)] | None = (
-        None  # by default exact if that is cheap, or else 256
-    )
+    change_sources: Annotated[int, Range(2)] | None = None  # null: as many as a change needs
     audit: bool = True
     audit_sources: Annotated[int, Range(2)] = 1024
     tolerance: Share = 0.05  # the top-5% accuracy that a model may lose before it has drifted

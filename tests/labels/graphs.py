@@ -105,7 +105,15 @@ def awkward_shapes():
         hang_ring(many, [anchor], anchor // 2, 3 + anchor % 5)
     clique = nx.disjoint_union(small_world(), nx.complete_graph(12))
     clique.add_edge(0, 2500)
+    communities = nx.disjoint_union_all(
+        nx.barabasi_albert_graph(size, 3, seed=size) for size in (8, 1200, 30, 600, 100, 300)
+    )
+    for last, first in zip(
+        (7, 1207, 1237, 1837, 1937, 2237), (8, 1208, 1238, 1838, 1938, 0), strict=True
+    ):
+        communities.add_edge(last, first)
     shapes = {
+        "communities in a ring": communities,
         "ring on a chain": hang_ring(small_world(), [0], 6),
         "ring on two chains": hang_ring(small_world(), [0, 1], 6),
         "ring on four chains": hang_ring(with_hubs(), [5, 900, 1500, 2400], 6),
@@ -122,3 +130,13 @@ def awkward_shapes():
 
 def _numbered(graph):
     return nx.convert_node_labels_to_integers(graph)
+
+
+def brute_force(graph):
+    """Each node's loss, by removing it."""
+
+    def total(g):
+        return nx.global_efficiency(g) * len(g) * (len(g) - 1)
+
+    whole = total(graph)
+    return np.array([whole - total(without(graph, node)) for node in graph])

@@ -15,9 +15,8 @@ UNLINKED_STREAM = 6  # held-out pairs without a link
 AUDIT_STREAM = 7  # the labels that a model is audited against
 REMOTENESS_STREAM = 8  # the sources that decide which end of a pair counts it
 CLOSENESS_STREAM = 9
-LUCK_STREAM = 10  # which costly detours a sample follows
-PAIRED_STREAM = 11  # the sources that compare two nights
-TRUTH_STREAM = 12  # the labels that a run is judged against
+PAIRED_STREAM = 10  # the sources that compare two nights
+TRUTH_STREAM = 11  # the labels that a run is judged against
 
 # Mixed into a step's key. Numbers from 0 up draw the edges.
 DROP_EDGE_STREAM = -1

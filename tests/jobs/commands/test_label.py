@@ -3,10 +3,10 @@ from tests.jobs.command_line import musigain
 
 def test_label_keeps_what_is_there_and_extends_its_sample(catalogue, tmp_path):
     command = "label", catalogue, "--out", tmp_path / "labels.parquet", "--sources"
-    musigain(*command, 128)
-    assert "up to date" in musigain(*command, 128).stderr
-    assert "--overwrite" in musigain(*command, 256, status=2).stderr
-    assert "resuming with 8 of 16" in musigain(*command, 256, "--overwrite").stderr
+    musigain(*command, 256)
+    assert "up to date" in musigain(*command, 256).stderr
+    assert "--overwrite" in musigain(*command, 512, status=2).stderr
+    assert musigain(*command, 512, "--overwrite").stderr.count("Sampled labels: already done") == 1
     musigain(*command, "all", "--overwrite")
     assert [path.name for path in tmp_path.iterdir()] == ["labels.parquet"]
 

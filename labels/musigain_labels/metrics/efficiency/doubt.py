@@ -14,30 +14,41 @@ class Ranking:
         self.nodes = nodes[np.argsort(-value[nodes], kind="stable")]
         self._value, self._error = value[self.nodes], error[self.nodes]
 
-    def margins(self, top: int) -> Array:
-        """In standard errors, how far each node is from the nearest on the other side of the `top`."""
-        if top >= len(self.nodes):
-            return np.full(len(self.nodes), np.inf)
-        return self._apart(slice(None), np.where(np.arange(len(self.nodes)) < top, top, top - 1))
-
     def misplaced(self, top: int) -> float:
         """How many of the `top` are expected not to belong there."""
-        return float(min(top, ndtr(-self.margins(top)).sum() / 2))
+        if top >= len(self.nodes):
+            return 0.0
+        margins = _in_errors(self._value, *self._from_boundary(top))
+        return float(min(top, ndtr(-margins).sum() / 2))
 
     def near(self, top: int, errors: float) -> Array:
-        """The nodes within so many standard errors of crossing, and the two that they would cross."""
-        is_near = self.margins(top) < errors
-        is_near[top - 1 : top + 1] = is_near.any()
-        return self.nodes[is_near]
+        """The nodes within so many standard errors of crossing the boundary of the `top`.
+
+        Those that tie with its edge count too, or each would come up in a turn of its own.
+        """
+        gap, error = self._from_boundary(top)
+        return self.nodes[gap < errors * error]
 
     def unordered(self, top: int, errors: float) -> Array:
         """Those of the `top` that are within so many standard errors of another."""
-        leaders = np.arange(min(top, len(self.nodes)))
-        return self.nodes[leaders[(self._apart(leaders[:, None], leaders) < errors).any(axis=1)]]
+        value, error = self._value[:top], self._error[:top]
+        apart = _in_errors(value, np.abs(value[:, None] - value), np.hypot(error[:, None], error))
+        return self.nodes[:top][(apart < errors).any(axis=1)]
 
-    def _apart(self, one: Array | slice, other: Array) -> Array:
-        """Infinite for estimates that tie, such as those of twins: either order is right."""
-        error = np.hypot(self._error[one], self._error[other])
-        gap = np.abs(self._value[one] - self._value[other])
-        is_open = (error > 0) & (gap > TIE * self._value[other])
-        return np.asarray(np.divide(gap, error, out=np.full(gap.shape, np.inf), where=is_open))
+    def _from_boundary(self, top: int) -> tuple[Array, Array]:
+        """Each node's gap to the nearest place on the other side of the boundary, and its error."""
+        # A place's error is how far its value moves if all nodes err together. One wild estimate
+        # that happens to hold the place would only give way to its neighbour.
+        high, low = (
+            -np.partition(sign * self._error - self._value, [top - 1, top])[top - 1 : top + 1]
+            for sign in (-1, 1)
+        )
+        is_inside = (np.arange(len(self.nodes)) < top).astype(np.int64)
+        gap = np.abs(self._value - self._value[top - 1 + is_inside])
+        return gap, np.hypot(self._error, ((high - low) / 2)[is_inside])
+
+
+def _in_errors(value: Array, gap: Array, error: Array) -> Array:
+    """Infinite for estimates that tie, such as those of twins: either order is right."""
+    is_open = (error > 0) & (gap > TIE * value)
+    return np.asarray(np.divide(gap, error, out=np.full(gap.shape, np.inf), where=is_open))

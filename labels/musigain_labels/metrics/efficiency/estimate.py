@@ -11,6 +11,7 @@ from musigain_labels.execution.jit import Array
 from musigain_labels.execution.lanes import LANES
 from musigain_labels.execution.runtime import Runtime
 from musigain_labels.metrics.efficiency.doubt import Ranking
+from musigain_labels.metrics.efficiency.exact import search_work
 from musigain_labels.metrics.efficiency.ledger import Ledger
 from musigain_labels.metrics.efficiency.survey import Survey
 from musigain_labels.ranks import TOP_SHARE, top_size
@@ -24,9 +25,11 @@ CLOSENESS_RATIO, AMPLE_CLOSENESS = 32, 32_768
 # What `auto` does. Work is in the units of `tally.BLOCK_WORK`.
 EXACT_UP_TO = 20_000  # core nodes in a component, if the budget allows
 FIRST_SOURCES, FEWEST_SOURCES, LEADER_SOURCES = 1_024, 64, 8_192
-WORK_BUDGET, WORK_PER_LINK = 30_000_000_000, 20_000  # whichever is more
+WORK_BUDGET, WORK_PER_LINK = 20_000_000_000, 20_000  # whichever is more
+EXACT_BUDGETS = 2  # exact labels are worth more than a sample
 LEADERS = 100
-SETTLED_BELOW = 0.004  # the expected share of a top that does not belong there
+MOST_TURNS = 16  # of looking at what is in doubt
+SETTLED_BELOW = 0.005  # the expected share of a top that does not belong there
 IN_DOUBT, OUT_OF_ORDER = 3.5, 2  # standard errors
 
 
@@ -84,7 +87,9 @@ def is_sampled(survey: Survey, sources: SourceCount) -> Array:
     work = is_small * survey.size * (survey.search_work + survey.removal_work)
     cheapest_first = np.argsort(work, kind="stable")
     work[cheapest_first] = np.cumsum(work[cheapest_first])
-    return np.asarray((~is_small | (work > _budget(survey))) & (survey.size > FEWEST_SOURCES))
+    return np.asarray(
+        (~is_small | (work > EXACT_BUDGETS * _budget(survey))) & (survey.size > FEWEST_SOURCES)
+    )
 
 
 def _budget(survey: Survey) -> int:
@@ -144,20 +149,21 @@ def _sample_until_settled(
     _sample_closeness(ledger, nodes, draws * max(1, _closeness_ratio(survey, nodes) // 4))
     ledger.sample_detours(roots, 0, draws)
 
-    while True:
+    trifle = LANES * search_work(survey.core).sum()
+    for _ in range(MOST_TURNS):
         at_boundaries, leaders = _in_doubt(_rankings(ledger, settle))
         if _sharpen_closeness(ledger, np.concatenate([at_boundaries, leaders]), budget):
             continue
+        roots = _with_detours(ledger, at_boundaries)
+        with_leaders = np.union1d(roots, _with_detours(ledger, leaders))
         # The leaders have the largest regions, so their order gets only what can be spared.
-        choices = [(_with_detours(ledger, at_boundaries), 1)]
-        if draws < LEADER_SOURCES:
-            choices.insert(0, (_with_detours(ledger, np.concatenate([at_boundaries, leaders])), 3))
-        if not any(
-            _sharpen_detours(ledger, roots, draws, (budget - ledger.spent) / reserve)
-            for roots, reserve in choices
+        spare = min(_budget(survey) / 4, budget - ledger.spent) if len(roots) else trifle
+        if not (
+            (draws < LEADER_SOURCES and _sharpen_detours(ledger, with_leaders, draws, spare))
+            or _sharpen_detours(ledger, roots, draws, budget - ledger.spent)
         ):
             return
-        draws *= 2
+        draws = max(draws, ledger.draws_reached)
 
 
 def _rankings(ledger: Ledger, settle: Sequence[Array]) -> list[Ranking]:

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from musigain_labels.execution.hashing import derive_key
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.lanes import LANES
 from musigain_labels.execution.runtime import Runtime
 from musigain_labels.execution.streams import (
     CLOSENESS_STREAM,
-    LUCK_STREAM,
     REMOTENESS_STREAM,
     seed_of,
 )
@@ -60,11 +58,9 @@ class Ledger:
         self.has_exact_detours = core.has_twin | (np.diff(core.indptr) < 2)
         self._exact_detours = np.zeros(nodes)
         self._sampled = np.zeros((3, nodes))  # sums of the loss, its contrasts and their squares
-        self.draws = np.zeros(nodes, np.int64)
-        # Of a source: a guess by degree, until it has been measured.
-        degree = np.diff(core.indptr) + 1.0
-        share = degree / np.bincount(core.component, degree)[core.component]
-        self.removal_work = survey.removal_work[core.component] * share
+        self.draws, self.draws_reached = np.zeros(nodes, np.int64), 0
+        # Of a source: a guess, until it has been measured.
+        self.removal_work = survey.removal_work[core.component] * survey.removal_share()
         self.spent = 0.0
 
     def loss(self) -> Array:
@@ -162,13 +158,11 @@ class Ledger:
             sources = survey.reduction.forest.core_node[drawn.T.ravel()].astype(np.int64)
             # A drawn node gives way to the mean of all that fold into its core node.
             weights = self._mass[sources] / survey.reduction.mass[sources]
-            luck = np.array(seed_of(self._seed, LUCK_STREAM, start))
             blocks = self._plan(sources, some, together)
-            *sums, work = self._add_up(
-                "Sampled labels", _sampled, blocks, sources, weights, some, luck
-            )
+            *sums, work = self._add_up("Sampled labels", _sampled, blocks, sources, weights, some)
             self._sampled[:, some] += sums
             self.draws[some] += len(points)
+            self.draws_reached = stop
             if together == LANES:
                 self.removal_work[some] = work / len(points)
             self.spent += len(points) * self.source_work(some).sum()
@@ -226,10 +220,10 @@ def _exact(survey: Survey, given: tuple[Array, Array], block: Block) -> Array:
 
 def _sampled(survey: Survey, given: tuple[Array, ...], block: Block) -> Array:
     """[loss, contrasts, their squares, work]."""
-    sources, weights, nodes, luck = given
-    sums, own_luck = np.zeros((4, len(nodes))), derive_key(int(luck), block.sources.start)
+    sources, weights, nodes = given
+    sums = np.zeros((4, len(nodes)))
     for loss, work in sample_detours(
-        survey, sources[block.sources], weights[block.sources], nodes[block.nodes], own_luck
+        survey, sources[block.sources], weights[block.sources], nodes[block.nodes]
     ):
         spread = contrasts(loss)
         sums[:, block.nodes] += *(part.sum(axis=1) for part in (loss, spread, spread**2)), work

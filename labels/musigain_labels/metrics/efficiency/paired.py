@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from musigain_labels.adjacency import Adjacency
-from musigain_labels.execution.hashing import derive_key
 from musigain_labels.execution.jit import Array
 from musigain_labels.execution.lanes import LANES
 from musigain_labels.execution.runtime import Runtime
 from musigain_labels.execution.streams import (
     CLOSENESS_STREAM,
-    LUCK_STREAM,
     PAIRED_STREAM,
     REMOTENESS_STREAM,
     seed_of,
@@ -33,8 +31,9 @@ from musigain_labels.waves import NO_SOURCE
 
 # Without a number of sources: for every node, for every watched one, and for those still unclear.
 FIRST_SOURCES, WATCHED_SOURCES, MOST_SOURCES = 256, 1_024, 4_096
-CLEAR = 0.02  # the standard error of a change, as a share of the label
+CLEAR = 0.03  # the standard error of a change, as a share of the label
 CLOSENESS_GROUPS = 16
+UNSEEN_CHANGE = 0.5  # of a source's part in a label; allows for changes that no source saw
 
 
 class Paired(NamedTuple):
@@ -74,7 +73,9 @@ def paired_labels(
     )
     scale = (pairs >= 0) / np.array([[max(1, g.nodes * (g.nodes - 1))] for g in graphs])
     versions = _versions(surveys, in_sample, pairs, earlier, seed)
-    if all((version.nodes < 0).all() for version in versions):
+    is_drawn = np.array([version.nodes >= 0 for version in versions])
+    is_drawn = np.vstack([is_drawn, is_drawn.any(axis=0)])  # before, after, change
+    if not is_drawn.any():
         return Paired(scale * exact, np.zeros(pairs.shape), np.zeros(pairs.shape[1]))
 
     sample = _Sample(versions, scale, seed, runtime)
@@ -85,13 +86,16 @@ def paired_labels(
     sums, is_open = sample.detours(rows, 0, draws), np.ones(len(rows), bool)
     is_open &= sources is None and (True if is_watched is None else is_watched)
     while True:
-        label, stderr = known + sums[:2] / counts, np.sqrt(known_variance + sums[2:] / counts**2)
+        label = known + sums[:2] / counts
+        unseen = UNSEEN_CHANGE * is_drawn * label.max(axis=0) / counts
+        stderr = np.sqrt(known_variance + sums[2:] / counts**2 + unseen**2)
         if draws >= WATCHED_SOURCES:
             is_open &= stderr[2] > CLEAR * label.max(axis=0)
         if draws >= MOST_SOURCES or not is_open.any() or sample.is_slow:
             return Paired(label, stderr[:2], stderr[2])
-        sums[:, is_open] += sample.detours(rows[is_open], draws, 2 * draws)
-        counts[is_open] = draws = 2 * draws
+        more = max(2 * draws, WATCHED_SOURCES)
+        sums[:, is_open] += sample.detours(rows[is_open], draws, more)
+        counts[is_open] = draws = more
 
 
 def _exact_part(
@@ -154,7 +158,9 @@ class _Sample:
     def closeness(self, draws: int) -> tuple[Array, Array]:
         """The part of the labels that needs no detours, and its variances."""
         passes = max(v.survey.passes[self._components(v)].max(initial=1) for v in self._versions)
-        size = int(np.clip(draws * (LANES // passes) // CLOSENESS_GROUPS, 1, max(LANES, draws)))
+        size = int(
+            np.clip(draws * (LANES // passes) // CLOSENESS_GROUPS, 1, max(LANES // 2, draws // 2))
+        )
         groups = list(
             even_groups(CLOSENESS_GROUPS * size, size, seed_of(self._seed, CLOSENESS_STREAM))
         )
@@ -170,13 +176,13 @@ class _Sample:
         for version in self._versions:
             survey, components = version.survey, self._components(version)
             search += survey.search_work[components].max(initial=0)
-            removal += survey.removal_work[components].max(initial=0)
+            nodes = version.nodes[rows]
+            roots = np.unique(survey.reduction.forest.core_node[nodes[nodes >= 0]])
+            share = 1 if self.is_slow else survey.removal_share()[roots].sum()
+            removal += share * survey.removal_work[components].max(initial=0)
         blocks = plan_blocks(search, removal, 2 if self.is_slow else LANES)
-        key, luck = (
-            fingerprint(self._key, rows, start, stop),
-            seed_of(self._seed, LUCK_STREAM, start),
-        )
-        given = [self._runtime.workers.put((rows, points, luck))]
+        key = fingerprint(self._key, rows, start, stop)
+        given = [self._runtime.workers.put((rows, points))]
         tally = Tally(
             "Measuring changes", key, _detours, self._shared, blocks, self._runtime, given
         )
@@ -198,14 +204,11 @@ def _closeness(shared: tuple[list[_Version], Array], points: Array) -> Array:
 
 
 def _detours(
-    shared: tuple[list[_Version], Array], given: tuple[Array, Array, int], block: Block
+    shared: tuple[list[_Version], Array], given: tuple[Array, Array], block: Block
 ) -> Array:
-    (versions, scale), (rows, points, luck) = shared, given
+    (versions, scale), (rows, points) = shared, given
     sums, own_rows = np.zeros((5, len(rows))), rows[block.nodes]
-    by_batch = [
-        _detours_in(version, own_rows, points[block.sources], derive_key(luck, block.sources.start))
-        for version in versions
-    ]
+    by_batch = [_detours_in(version, own_rows, points[block.sources]) for version in versions]
     for losses in zip(*by_batch, strict=True):
         before, after = scale[:, own_rows, None] * losses
         variances = (contrasts(loss).sum(axis=1) for loss in (before, after, after - before))
@@ -213,7 +216,7 @@ def _detours(
     return sums
 
 
-def _detours_in(version: _Version, rows: Array, points: Array, luck: np.uint64) -> Iterator[Array]:
+def _detours_in(version: _Version, rows: Array, points: Array) -> Iterator[Array]:
     """[rows, columns], for each LANES of the points."""
     reduction, nodes = version.survey.reduction, version.nodes[rows]
     core_node, drawn = (
@@ -224,7 +227,7 @@ def _detours_in(version: _Version, rows: Array, points: Array, luck: np.uint64) 
     has_detours &= ~reduction.core.has_twin[core_node[nodes]]
     roots, root_of_row = np.unique(core_node[nodes[has_detours]], return_inverse=True)
     sources = np.where(drawn >= 0, core_node[drawn], NO_SOURCE)
-    for found in sample_detours(version.survey, sources, 1 / reduction.mass[sources], roots, luck):
+    for found in sample_detours(version.survey, sources, 1 / reduction.mass[sources], roots):
         loss = np.zeros((len(rows), found.loss.shape[1]))
         loss[has_detours] = found.loss[root_of_row]
         yield loss

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.execution.hashing import mix
 from musigain_labels.execution.jit import Array, i64, kernel
 from musigain_labels.execution.lanes import (
     LANES,
@@ -40,13 +39,12 @@ from musigain_labels.metrics.efficiency.shares import (
     begin,
     counting_lanes,
     credit,
+    hand_in,
     standing,
 )
 
 OUTSIDE, REMOVED, FIRST_MEMBER = 0, 1, 2  # slots; the masks of OUTSIDE stay empty
 TIMES = 4  # offers are for the present time or the next two, so a ring of four holds them
-# A sample follows a lane that keeps this many members to itself only once in ODDS times.
-COSTLY, ODDS = 32, 8
 EDGE_WORK, MEMBER_WORK, PAIR_WORK, NODE_WORK = 20, 60, 3, 500
 
 
@@ -102,68 +100,32 @@ def remove_each(
     region: Region,
     shares: Shares,
     nodes: Array,
-    luck: np.uint64,
     loss: Array,
     work: Array,
 ) -> None:
-    """Add each node's loss to its row of `loss`, whose columns take the lanes in turn.
-
-    Without `luck`, every lane is followed to its end.
-    """
-    columns = loss.shape[1]
+    """Add each node's loss to its row of `loss`, whose columns take the lanes in turn."""
     for row in range(len(nodes)):
         node, region.work[0] = nodes[row], NODE_WORK
-        odds = 1 if luck == 0 else ODDS if mix(luck, node) % np.uint64(ODDS) == 0 else 0
-        if _remove(core, terrain, levels, digits, region, shares, node, odds):
-            for first in range(0, LANES, columns):
-                for column in range(columns):
-                    loss[row, column] += shares.loss[np.uint64(first + column)]
+        alive = growing = _plant(core, terrain, levels, region, node)
+        start, end, level = i64(REMOVED), i64(FIRST_MEMBER), i64(0)
+        while alive:
+            found = _step_down(core, terrain, levels, region, start, end, alive)
+            found = _keep_dominated(core, levels, region, end, found)
+            if level == 0:
+                if found == end:
+                    break
+                _place_sources(core, terrain, levels, digits, shares, node)
+            growing = _admit(core, terrain, region, shares, end, found, level + 1, growing)
+            _look_outside(core, levels, region, max(start, FIRST_MEMBER), end, alive)
+            for time in range(2 * level + 1, 2 * level + 3):
+                _take_offers(core, region, shares, time, alive)
+            start, end, level = end, found, level + 1
+            if start < end or not _has_offers(region):
+                alive &= growing | _awaiting_lanes(region)
+        if end > FIRST_MEMBER:
+            hand_in(shares, loss[row])
+        _clear(region, end)
         work[row] += region.work[0]
-
-
-@step
-def _remove(
-    core: Core,
-    terrain: Terrain,
-    levels: Levels,
-    digits: int,
-    region: Region,
-    shares: Shares,
-    node: int,
-    odds: int,
-) -> bool:
-    """Fill `shares.loss`, unless the node dominates nothing.
-
-    A costly lane is dropped if `odds` is 0, and otherwise goes on with that weight. So its mean is
-    right, and all that is left to chance is how much longer a few long detours are.
-    """
-    alive = growing = _plant(core, terrain, levels, region, node)
-    start, end, level, weighted = REMOVED, FIRST_MEMBER, 0, nothing()
-    while alive:
-        found = _keep_dominated(
-            core, levels, region, end, _step_down(core, terrain, levels, region, start, end, alive)
-        )
-        if level == 0:
-            if found == end:
-                break
-            _place_sources(core, terrain, levels, digits, shares, node)
-        growing = _admit(core, terrain, region, shares, end, found, level + 1, growing)
-        _look_outside(core, levels, region, max(start, FIRST_MEMBER), end, alive)
-        for time in range(2 * level + 1, 2 * level + 3):
-            _take_offers(core, region, shares, time, alive)
-        start, end, level = end, found, level + 1
-        if start < end or not _has_offers(region):
-            alive &= growing | _awaiting_lanes(region)
-            costly = alive & ~growing & ~weighted
-            if odds != 1 and costly and end - start >= COSTLY * count(costly):
-                _gamble(core, region, shares, costly, 2 * level + 1, odds)
-                alive, weighted = (
-                    (alive, weighted | costly) if odds else (alive & ~costly, weighted)
-                )
-    for lane in weighted:
-        shares.loss[lane] *= odds
-    _clear(region, end)
-    return end > FIRST_MEMBER
 
 
 @step
@@ -278,9 +240,11 @@ def _admit(
             region.standing[slot] = standing(level, less_remote, region.crowd[slot])
             counted &= counting_lanes(shares, region.standing[slot])
             still_growing |= counted
+            region.work[0] += MEMBER_WORK + PAIR_WORK * count(counted)
             # No detour leads from one block to another.
             if counted & ~lost:
-                _credit(core, region, shares, slot, counted & ~lost, CUT_OFF, 1.0)
+                target = region.node[slot], region.level[slot], region.standing[slot]
+                credit(core, shares, target, counted & ~lost, i64(CUT_OFF))
             region.awaited[region.awaited_count[0]] = slot
             region.awaited_count[0] += bool(counted & lost)
         store(region.lost, slot, lost)
@@ -334,7 +298,7 @@ def _take_offers(core: Core, region: Region, shares: Shares, time: int, alive: M
         node, level = region.node[slot], region.level[slot]
         counted = lanes & load(region.counted, slot)
         if counted:
-            _credit(core, region, shares, slot, counted, time - 2 * level, 1.0)
+            credit(core, shares, (node, level, region.standing[slot]), counted, time - 2 * level)
         for edge in range(core.indptr[node], core.indptr[node + 1]):
             at = region.slot[core.indices[edge]]
             passed = lanes & load(region.lost, at)
@@ -361,26 +325,6 @@ def _awaiting_lanes(region: Region) -> Mask:
         kept += bool(awaiting)
     region.awaited_count[0] = kept
     return lanes
-
-
-@step
-def _gamble(core: Core, region: Region, shares: Shares, lanes: Mask, time: int, odds: int) -> None:
-    """Credit what these lanes lose at least. Any more that they find counts `odds` times."""
-    for index in range(region.awaited_count[0]):
-        slot = region.awaited[index]
-        awaiting = lanes & load(region.lost, slot) & load(region.counted, slot)
-        _credit(core, region, shares, slot, awaiting, time - 2 * region.level[slot], 1.0 - odds)
-    for lane in lanes:
-        shares.loss[lane] /= max(odds, 1)  # until the end, when all of it is multiplied
-
-
-@step
-def _credit(
-    core: Core, region: Region, shares: Shares, slot: int, lanes: Mask, extra: int, scale: float
-) -> None:
-    region.work[0] += MEMBER_WORK + PAIR_WORK * count(lanes)
-    node, level = region.node[slot], region.level[slot]
-    credit(core, shares, node, level, region.standing[slot], lanes, i64(extra), scale)
 
 
 @step

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.execution.hashing import mix
 from musigain_labels.execution.jit import Array, frozen
 from musigain_labels.execution.lanes import LANES
 from musigain_labels.execution.tally import BLOCK_WORK, cut_by_work
@@ -48,11 +47,13 @@ def plan_blocks(search_work: Array, removal_work: Array, together: int) -> list[
 
 
 def sample_detours(
-    survey: Survey, sources: Array, weights: Array, nodes: Array, luck: np.uint64
+    survey: Survey, sources: Array, weights: Array, nodes: Array
 ) -> Iterator[Detours]:
     """An unbiased estimate from each LANES of these core nodes, some of which may be NO_SOURCE."""
     is_long = (sources != NO_SOURCE) & survey.is_long[survey.core.component[sources]]
-    in_lanes = _in_lanes(survey, np.where(is_long, NO_SOURCE, sources), weights, nodes, luck)
+    in_lanes = _in_lanes(
+        survey, np.where(is_long, NO_SOURCE, sources), weights, nodes, COLUMNS, STEP
+    )
     for at, found in zip(range(0, len(sources), LANES), in_lanes, strict=True):
         for index in at + np.flatnonzero(is_long[at : at + LANES]):
             found.loss[:, index % COLUMNS] += _swept(
@@ -63,7 +64,7 @@ def sample_detours(
 
 def exact_detours(survey: Survey, sources: Array, nodes: Array) -> Array:
     """These sources' part of the exact sum. None may be in a long component."""
-    found = _in_lanes(survey, sources, np.ones(len(sources)), nodes, np.uint64(0))
+    found = _in_lanes(survey, sources, np.ones(len(sources)), nodes, columns=1, overlap=1)
     return np.asarray(sum(batch.loss[:, 0] for batch in found))
 
 
@@ -73,12 +74,11 @@ def contrasts(loss: Array) -> Array:
 
 
 def _in_lanes(
-    survey: Survey, sources: Array, weights: Array, nodes: Array, luck: np.uint64
+    survey: Survey, sources: Array, weights: Array, nodes: Array, columns: int, overlap: int
 ) -> Iterator[Detours]:
-    """`nodes` must ascend. Without `luck` this is no sample, and needs neither columns nor overlap."""
+    """`nodes` must ascend."""
     core, terrain, nodes = survey.core, survey.terrain, frozen(nodes.astype(np.int64))
     wave, levels, region = Wave.over(core), Levels.over(core), Region.over(core)
-    columns, overlap = (COLUMNS, STEP) if luck else (1, 1)
     for at in range(0, len(sources), LANES):
         batch = frozen(sources[at : at + LANES].astype(np.int64))
         found = Detours(np.zeros((len(nodes), columns)), np.zeros(len(nodes)))
@@ -88,11 +88,8 @@ def _in_lanes(
             profile = core.profile[batch] * weights[at : at + LANES, None]
             shares = Shares.of(profile, terrain.remoteness[batch], overlap)
             digits = find_levels(core, wave, batch, first, last, levels)
-            own_luck = luck and np.uint64(mix(luck, at))
-            remove_each(
-                *(core, terrain, levels, digits, region, shares),
-                *(nodes[rows], own_luck, found.loss[rows], found.work[rows]),
-            )
+            loss, work = found.loss[rows], found.work[rows]
+            remove_each(core, terrain, levels, digits, region, shares, nodes[rows], loss, work)
         yield found
 
 

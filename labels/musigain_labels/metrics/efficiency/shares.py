@@ -83,19 +83,13 @@ def counting_lanes(shares: Shares, target_standing: int) -> Mask:
 
 @step
 def credit(
-    core: Core,
-    shares: Shares,
-    target: int,
-    level: int,
-    target_standing: int,
-    lanes: Mask,
-    extra: int,
-    scale: float,
+    core: Core, shares: Shares, target: tuple[int, int, int], lanes: Mask, extra: int
 ) -> None:
-    """In these lanes, the way to a target at `level` beyond the removed node grows by `extra`."""
+    """In these lanes, the way to a target (its node, level and standing) grows by `extra`."""
+    node, level, target_standing = target
     lowest = target_standing - shares.overlap
     for depth in range(DEPTHS):
-        mass = core.profile[target, depth] * scale / shares.overlap
+        mass = core.profile[node, depth] / shares.overlap
         if mass == 0:
             break
         for lane in lanes:
@@ -105,6 +99,14 @@ def credit(
                 loss -= _reach(shares, distance + extra, lane)
             share = min(shares.standing[lane] - lowest, 2 * shares.overlap)
             shares.loss[lane] += mass * share * loss
+
+
+@step
+def hand_in(shares: Shares, columns: Array) -> None:
+    """Add the lanes' losses to the columns in turn."""
+    for first in range(0, LANES, len(columns)):
+        for column in range(len(columns)):
+            columns[column] += shares.loss[u32(first + column)]
 
 
 @step

@@ -26,7 +26,9 @@ from musigain_labels.metrics.efficiency.shares import STEP, crowds
 
 SHALLOW = 32  # links from the hub; dominators cannot nest deeply in such a component
 TRIAL_TREES = 5
-LONG = 64  # dominators of the typical node
+# A component is long if its typical node has this many dominators, or if it has many that lie on
+# chains, each of which one source's sweep serves at once.
+LONG, LONG_IN_CHAINS, CHAIN = 256, 32, 4
 WAVE_EDGE_WORK, REGION_NODE_WORK, REGION_PAIR_WORK, SWEEP_PAIR_WORK = 4, 30, 5, 15
 
 
@@ -61,7 +63,8 @@ class Survey:
         for component in np.flatnonzero(height > SHALLOW):
             nodes = core_order[slice(*core.component_start[component : component + 2])]
             subtrees[component], searched[component] = _subtree_sizes(core, nodes)
-        is_long = (subtrees > LONG * size) | (2 * height >= 2**DIGITS)
+        is_long = subtrees > np.where(subtrees > CHAIN * searched, LONG_IN_CHAINS, LONG) * size
+        is_long |= 2 * height >= 2**DIGITS
 
         passes = np.minimum(2 + 2 * np.bincount(core.component, depth) / size, LANES)
         half_edges = np.diff(links.indptr[core.component_start])
@@ -73,6 +76,11 @@ class Survey:
     @property
     def core(self) -> Core:
         return self.reduction.core
+
+    def removal_share(self) -> Array:
+        """A guess, by degree, at each core node's share of its component's `removal_work`."""
+        degree, component = np.diff(self.core.indptr) + 1.0, self.core.component
+        return np.asarray(degree / np.bincount(component, degree)[component])
 
     def with_remoteness(self, drawn: Array) -> "Survey":
         """As seen from these original nodes. Any are right, and a fair sample keeps errors small."""

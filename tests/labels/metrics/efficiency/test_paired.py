@@ -38,4 +38,5 @@ def test_the_noise_of_two_nights_cancels(nights):
     change_error = np.abs(np.diff(found.label - exact, axis=0))[0, :799]
     assert np.mean(level_error < 2 * found.stderr[:, :799]) > 0.9
     assert change_error.mean() < level_error.mean() / 5
-    assert found.change_stderr[:799].mean() < found.stderr[1, :799].mean() / 5
+    assert found.change_stderr[:799].mean() < found.stderr[1, :799].mean() / 3
+    assert np.mean(change_error < 2 * found.change_stderr[:799]) > 0.9
