@@ -16,7 +16,7 @@ time.tzset()
 
 
 # The cluster takes longest. The next two compile different kernels, which all others then share.
-FIRST_FOLDERS = ("cluster", "labels", "kernels")
+FIRST_FOLDERS = ("cluster", "efficiency", "kernels")
 
 
 @pytest.hookimpl(tryfirst=True)
