@@ -1,6 +1,5 @@
-"""Labels against igraph's betweenness, and sampled labels against exact ones."""
+"""Labels against igraph's betweenness and release 0.2.0, and sampled labels against exact ones."""
 
-import statistics
 from functools import partial
 from unittest.mock import patch
 
@@ -8,9 +7,12 @@ import igraph
 import networkx as nx
 import numpy as np
 from scipy.sparse import csgraph
+from scipy.stats import kendalltau
 
 import musigain
 from benchmarks.harness import Table, main, seconds, side_by_side
+from benchmarks.release import cpu_seconds, kept, on_release
+from musigain.ranking.evaluator import TRUTH_SOURCES
 from musigain.ranking.metrics import top_accuracy
 from musigain_labels import (
     Adjacency,
@@ -22,12 +24,17 @@ from musigain_labels import (
     spectrum_labels,
 )
 from musigain_labels.metrics import connectivity
-from musigain_labels.metrics.efficiency.estimate import EXACT_UP_TO
+from musigain_labels.metrics.efficiency.doubt import Ranking
 from musigain_labels.metrics.efficiency.reduction import reduce_graph
+from musigain_labels.ranks import TOP_SHARE, top_size
+from tests.labels.graphs import adjacency, awkward_shapes
 
 SMALL = ["chinook", "spotify-tracks", "dbpedia-music", "lastfm-kg", "lastfm-hetrec", "acm"]
 SMALL += ["cora", "citeseer", "bitcoin-otc", "bitcoin-alpha"]
 LARGE = ["mtg-jamendo", "spotify-playlists"]
+GRID = "dismantling/eu-powergrid.csv.gz"
+TASKS = [("mtg-jamendo", "artist"), ("spotify-playlists", "artist"), ("spotify-playlists", "song")]
+TASKS += [("classical", "relation")]
 ONE_THREAD = Runtime(Threads(1))
 
 
@@ -44,72 +51,164 @@ def warm_up():
 
 
 def exact(load):
+    """The least CPU time of a few turns each. On a large graph, igraph's is scaled up from a part."""
     warm_up()
     table = Table("graph", "nodes", "core nodes", "ours (s)", "igraph (s)", "speed-up")
-    for name in SMALL:
+    for name in [*SMALL, GRID]:
+        if name == GRID:
+            table.geometric_means("speed-up")
         graph = load(name).adjacency
-        contenders = {
-            "ours": partial(efficiency_labels, graph, "all", runtime=ONE_THREAD),
-            "igraph": as_igraph(graph).betweenness,
-        }
-        ours, theirs = side_by_side(
-            contenders, 1 + 2 * (40_000 // len(graph.indices)), warm_up=False
-        ).values()
-        table.add(name, graph.nodes, len(reduce_graph(graph).mass), ours, theirs, theirs / ours)
-    table.geometric_means("speed-up")
+        ours = partial(efficiency_labels, graph, "all", runtime=ONE_THREAD)
+        part = 1 + graph.nodes // 3_000
+        theirs = partial(as_igraph(graph).betweenness, sources=range(0, graph.nodes, part))
+        turns = [[cpu_seconds(run)[1] for run in (ours, theirs)] for _ in range(max(1, 4 - part))]
+        times = np.min(turns, axis=0) * [1, part]
+        table.add(name, graph.nodes, len(reduce_graph(graph).mass), *times, times[1] / times[0])
 
 
-def sampled(load, count=256):
-    """Ours includes the reductions, the small components and the standard errors."""
-    warm_up()
-    table = Table("graph", "nodes", "ours (ms a source)", "igraph (ms a source)", "speed-up")
-    for name in [*LARGE, "classical"]:
-        graph = load(name).adjacency
-        sources = np.random.default_rng(0).choice(graph.nodes, count, replace=False).tolist()
-        contenders = {
-            "ours": partial(efficiency_labels, graph, count, runtime=ONE_THREAD),
-            "igraph": partial(as_igraph(graph).betweenness, sources=sources),
-        }
-        ours, theirs = side_by_side(contenders, 1, warm_up=False).values()
-        table.add(name, graph.nodes, 1000 * ours / count, 1000 * theirs / count, theirs / ours)
+def _release_labels(indptr, indices, nodes, sources):
+    from musigain_labels import Adjacency, Runtime, Threads, efficiency_labels
+
+    efficiency_labels(Adjacency.from_edges(9, np.arange(9), np.arange(1, 10) % 9), 2)  # compiles
+    graph, options = Adjacency(indptr, indices), {"settle": [nodes], "runtime": Runtime(Threads(1))}
+    labels, time = cpu_seconds(efficiency_labels, graph, int(sources) or "auto", **options)
+    return {"label": labels.label, "stderr": labels.stderr, "seconds": time}
 
 
-def agreement(load, seeds=3):
-    table = Table(
-        "graph",
-        "type",
-        "default's sources",
-        "default",
-        "1,024 sources",
-        "coverage, default",
-        "coverage, 1,024",
-    )
-    for name in SMALL + LARGE:
-        graph = load(name)
-        exact_labels = efficiency_labels(graph.adjacency, "all")
-        truth = exact_labels.label
-        is_sampled = len(reduce_graph(graph.adjacency).mass) > EXACT_UP_TO
-        held = [efficiency_labels(graph.adjacency, 1024, seed=seed) for seed in range(seeds)]
-        for type_ in (type_ for type_, count in graph.node_types.counts().items() if count >= 1000):
-            nodes = graph.of_types(type_)
-            default = (
-                efficiency_labels(graph.adjacency, settle=[nodes]) if is_sampled else exact_labels
-            )
-            (found, covered), at_1024 = (
-                np.mean([_judge(labels, truth, nodes, graph.id_hash) for labels in runs], axis=0)
-                for runs in ([default], held)
-            )
-            sources = default.summary.split()[2] if default.stderr.any() else "all"
-            table.add(name, type_, sources, found, at_1024[0], covered, at_1024[1])
-    for header, values in list(table.columns.items())[3:]:
-        print(f"{header}: mean {statistics.mean(values):.3f}, least {min(values):.3f}")
+def release_labels(name, graph, type_, sources=0):
+    given = graph.adjacency._asdict() | {"nodes": graph.of_types(type_), "sources": sources}
+    key = f"{name}-release-{sources or type_}"
+    return kept(key, partial(on_release, _release_labels, **given))
 
 
-def _judge(labels, truth, nodes, id_hash):
-    """Top-5% agreement, and the share of the top 10% that the 95% intervals cover."""
+def truth_of(name, graph):
+    """Exact labels, except on `classical`."""
+
+    def compute():
+        if name == "classical":
+            return _large_sample(graph.adjacency, graph.of_types("relation"))
+        return {"label": efficiency_labels(graph.adjacency, "all").label}
+
+    return kept(f"{name}-truth", compute)["label"]
+
+
+def _large_sample(graph, nodes):
+    """32,768 sources for the top 12%, and all for the nodes that those leave near a boundary."""
+    label = efficiency_labels(graph, nodes=nodes).label
+    top = nodes[np.argsort(-label[nodes])[: len(nodes) * 12 // 100]]
+    sample = efficiency_labels(graph, 32_768, nodes=top, seed=4242)
+    label[top] = sample.label[top]
+    ranking = Ranking(nodes, label, np.nan_to_num(sample.stderr))
+    near = np.unique(np.concatenate([ranking.near(size, 3) for size in _tops(nodes)]))
+    label[near] = efficiency_labels(graph, "all", nodes=near).label[near]
+    return {"label": label}
+
+
+def _tops(nodes):
+    return 100, top_size(len(nodes), 0.01), top_size(len(nodes), TOP_SHARE)
+
+
+def _agreement(label, truth, nodes, size):
+    """A pick counts if its true label ties with the last that belongs."""
+    picks = nodes[np.argsort(-label[nodes], kind="stable")[:size]]
+    return float(np.mean(truth[picks] >= np.sort(truth[nodes])[-size] * (1 - 1e-9)))
+
+
+def _errors(label, stderr, truth, nodes):
+    """In standard errors, of the true top 10%, the best first."""
     top = nodes[np.argsort(-truth[nodes])[: len(nodes) // 10]]
-    is_covered = np.abs(labels.label - truth)[top] <= 1.96 * labels.stderr[top] + 1e-9 * truth[top]
-    return top_accuracy(labels.label[nodes], truth[nodes], id_hash[nodes]), is_covered.mean()
+    return np.abs(label - truth)[top] / (stderr[top] + 1e-9 * truth[top])
+
+
+def default(load, tasks=TASKS):
+    """One target type. `order` is Kendall's tau among the true top 100."""
+    warm_up()
+    tops = "top 100", "top 1%", "top 5%"
+    table = Table("task", "by", "CPU s", *tops, "order", "coverage", "worst leader (errors)")
+    for name, type_ in tasks:
+        graph = load(name)
+        nodes, truth = graph.of_types(type_), truth_of(name, graph)
+        leaders = nodes[np.argsort(-truth[nodes])[:100]]
+        ours, time = cpu_seconds(
+            efficiency_labels, graph.adjacency, nodes=nodes, runtime=ONE_THREAD
+        )
+        now = {"label": ours.label, "stderr": ours.stderr, "seconds": time}
+        for by, found in ("0.2.0", release_labels(name, graph, type_)), ("now", now):
+            label = found["label"]
+            errors = _errors(label, found["stderr"], truth, nodes)
+            table.add(
+                *(f"{name} {type_}", by, float(found["seconds"])),
+                *(f"{_agreement(label, truth, nodes, size):.3f}" for size in _tops(nodes)),
+                *(kendalltau(label[leaders], truth[leaders])[0], np.mean(errors < 1.96)),
+                errors[:100].max(),
+            )
+
+
+def equal_time(load, names=(*SMALL, *LARGE)):
+    """Each type alone, from the most sources that take no longer than 1,024 did in release 0.2.0."""
+    warm_up()
+    headers = "0.2.0 (s)", "its top 5%", "sources", "ours (s)", "top 5%", "coverage", "worst leader"
+    table = Table("graph", "type", *headers)
+    for name in names:
+        graph = load(name)
+        truth = truth_of(name, graph)
+        for type_ in (type_ for type_, count in graph.node_types.counts().items() if count >= 1000):
+            nodes, before = graph.of_types(type_), release_labels(name, graph, type_, 1024)
+            sources, ours, time = _most_sources(graph.adjacency, nodes, before["seconds"])
+            old, new = (
+                f"{_agreement(label, truth, nodes, _tops(nodes)[2]):.3f}"
+                for label in (before["label"], ours.label)
+            )
+            errors = _errors(ours.label, ours.stderr, truth, nodes)
+            table.add(
+                *(name, type_, float(before["seconds"]), old, sources, time, new),
+                *(np.mean(errors < 1.96), errors[:100].max()),
+            )
+
+
+def _most_sources(graph, nodes, allowed):
+    best = None
+    for sources in 1024 << np.arange(7):
+        options = {"nodes": nodes, "runtime": ONE_THREAD}
+        labels, time = cpu_seconds(efficiency_labels, graph, int(sources), **options)
+        if best and time > allowed:
+            break
+        best = int(sources), labels, time
+        if not labels.stderr[nodes].any():
+            break
+    return best
+
+
+def awkward(_, seeds=20, sources=256):
+    """The shapes of the tests, in which a few nodes hold much of some leader's loss."""
+    table = Table("shape", "coverage", "worst of 20 leaders (errors)", "worst of the top 10%")
+    for name, shape in awkward_shapes().items():
+        graph = adjacency(shape)
+        truth = efficiency_labels(graph, "all").label
+        top, everyone = np.argsort(-truth)[: graph.nodes // 10], np.arange(graph.nodes)
+        runs = (efficiency_labels(graph, sources, nodes=top, seed=seed) for seed in range(seeds))
+        errors = np.array([_errors(run.label, run.stderr, truth, everyone) for run in runs])
+        table.add(name, np.mean(errors < 1.96), errors[:, :20].max(), errors.max())
+
+
+def judging(load, name="classical", type_="relation"):
+    """The truth that `run` is judged against. Its error is the root mean square over the top 10%."""
+    warm_up()
+    graph = load(name)
+    nodes, truth = graph.of_types(type_), truth_of(name, graph)
+    top = nodes[np.argsort(-truth[nodes])[: len(nodes) // 10]]
+    options = {"nodes": nodes, "seed": 1, "runtime": ONE_THREAD}
+    ours, time = cpu_seconds(efficiency_labels, graph.adjacency, TRUTH_SOURCES, **options)
+    now = {"label": ours.label, "seconds": time}
+    table = Table("by", "CPU s", "relative error", "top 5%")
+    for by, found in ("0.2.0", release_labels(name, graph, type_, 4096)), ("now", now):
+        error = np.sqrt(np.mean((found["label"][top] / truth[top] - 1) ** 2))
+        table.add(
+            by,
+            float(found["seconds"]),
+            error,
+            _agreement(found["label"], truth, nodes, _tops(nodes)[2]),
+        )
 
 
 def metrics(load):
@@ -153,7 +252,7 @@ def brute_force(load):
         rests = np.array([_eigenvalues(np.delete(np.delete(dense, v, 0), v, 1)) for v in order])
         spectrum = ((1 - rests) ** 4).sum(axis=1) - ((1 - whole) ** 4).sum()
         fall = whole[1] * (1 + cut_off(graph) / graph.nodes) - rests[:, 1]
-        with patch.object(connectivity, "MOST_SOLVES", graph.nodes // 20):
+        with patch.multiple(connectivity, EXACT_NODES=0, MOST_SOLVES=graph.nodes // 20):
             ours = connectivity_labels(graph)
         counts = [
             int((ours.details["solution"] == how).sum()) for how in ("cut vertex", "screened")
@@ -207,4 +306,4 @@ def shapes(load, nodes=100_000, count=64):
 
 
 if __name__ == "__main__":
-    main([exact, sampled, agreement, metrics, brute_force, shapes], __doc__)
+    main([exact, default, equal_time, awkward, judging, metrics, brute_force, shapes], __doc__)

@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,13 @@ from matplotlib.figure import Figure
 
 import musigain
 from benchmarks.harness import Table, main, seconds
+from benchmarks.release import cpu_seconds, kept, on_release
 from benchmarks.scale import KEPT, catalogue, command, default_run
 from musigain.labelling.labels import by_node
 from musigain.nightly.changes import Night, find_changes
 from musigain.ranking.metrics import spearman, top_accuracy
-from musigain_labels import Runtime
+from musigain_labels import Adjacency, Runtime, Threads
+from musigain_labels.metrics.efficiency.paired import Paired, paired_labels
 from musigain_labels.ranks import TOP_SHARE, top_size
 
 
@@ -33,15 +36,15 @@ def tables_of(graph):
     return pa.table(columns | {"type": pa.array(types.names).take(types.codes)}), nodes
 
 
-def next_night(graph, random, also_gone=()):
-    """2% of the songs change. Half leave. Half arrive with the links of a random song, and one in
+def next_night(graph, random, also_gone=(), percent=2):
+    """Some of the songs change. Half leave. Half arrive with the links of a random song, and one in
     four of those also with one link of another.
     """
     songs = random.permutation(graph.of_types("song"))
-    gone, like, other = np.split(songs[: 3 * (len(songs) // 100)], 3)
+    gone, like, other = np.split(songs[: 3 * (percent * len(songs) // 200)], 3)
     (edges, nodes), (src, dst, _), ids = tables_of(graph), graph.edges, graph.nodes["id"]
     new_ids = pa.array([f"song:new-{n}" for n in random.integers(2**62, size=len(like))], ids.type)
-    incident = np.concatenate([src, dst])
+    incident = np.concatenate([src, dst], dtype=np.int64)
     order = np.argsort(incident, kind="stable")
     rows, owners = [], []
     for number, pair in enumerate(zip(like, other, strict=True)):
@@ -184,6 +187,89 @@ def twenty_nights(load, name="spotify-tracks", type_="artist"):
             )
 
 
+def _release_changes(**arrays):
+    from musigain_labels.efficiency.paired import paired_labels
+
+    from musigain_labels import Adjacency, Runtime, Threads
+
+    ring = Adjacency.from_edges(9, np.arange(9), np.arange(1, 10) % 9)
+    paired_labels((ring, ring), np.array([[0], [0]]), np.arange(9), 2, 0, Runtime())  # compiles
+    graphs = [Adjacency(arrays[f"indptr{night}"], arrays[f"indices{night}"]) for night in (0, 1)]
+    given = graphs, arrays["pairs"], arrays["earlier"], None, 0, Runtime(Threads(1))
+    found, time = cpu_seconds(paired_labels, *given)
+    return found._asdict() | {"seconds": time}
+
+
+def moves(load, tasks=(("spotify-playlists", "artist"),), nights=2):
+    """`rose` and `fell` on sampled graphs, against exact labels, among either night's top 5%.
+
+    Each trial changes a tenth of the songs. The seconds are those of measuring both nights.
+    """
+    ring = Adjacency.from_edges(99, np.arange(99), np.arange(1, 100) % 99)
+    paired_labels((ring, ring), np.array([[0], [0]]), np.arange(99), 2, 0, Runtime())  # compiles
+    headers = "moves over 15%", "share reported", "reported", "share over 5%"
+    table = Table("task", "by", "CPU s a night", *headers)
+    for name, type_ in tasks:
+        first, counts = _exact_night(load(name), type_), {"0.2.0": [], "now": []}
+        for seed in range(nights):
+            changed = next_night(first.graph, np.random.default_rng(seed), percent=10)
+            second = _exact_night(changed, type_)
+            size = _move_sizes(first, second)
+            for by, measure in ("0.2.0", _measure_on_release), ("now", _measure):
+                time, reported = _reported_moves(first, second, measure)
+                large = {id_ for id_, moved in size.items() if moved > 1.15}
+                real = sum(size.get(id_, 1) > 1.05 for id_ in reported["moved"])
+                found = len(large & (reported["moved"] | reported["crossed"]))
+                counts[by].append((time / nights, len(large), found, len(reported["moved"]), real))
+        for by, rows in counts.items():
+            time, large, found, reported, real = np.sum(rows, axis=0)
+            shares = found / max(1, large), real / max(1, reported)
+            table.add(f"{name} {type_}", by, time, int(large), shares[0], int(reported), shares[1])
+
+
+def _exact_night(graph, type_):
+    def compute():
+        labels = musigain.label(graph, type_, sources="all")
+        return {column: by_node(graph, labels, column) for column in ("label", "rank")}
+
+    nodes, known = graph.of_types(type_), kept(f"{graph.fingerprint}-{type_}", compute)
+    columns = {"estimate": known["label"][nodes], "rank": known["rank"][nodes]}
+    return Night(graph, pa.table(graph.identify(nodes) | columns), {"metric": "efficiency"})
+
+
+def _move_sizes(first, second):
+    """By id, for either night's top 5%: the factor by which it moved against the median."""
+    before, after = (night.scores.to_pandas().set_index("id") for night in (first, second))
+    ratio = (after["estimate"] / before["estimate"]).replace([0, np.inf], np.nan).dropna()
+    ratio /= ratio.median()
+    tops = [rows.index[rows["rank"] <= top_size(len(rows), TOP_SHARE)] for rows in (before, after)]
+    return np.maximum(ratio, 1 / ratio)[ratio.index.isin(tops[0].union(tops[1]))].to_dict()
+
+
+def _measure(*given):
+    return cpu_seconds(paired_labels, *given)
+
+
+def _measure_on_release(graphs, pairs, earlier, *_):
+    arrays = {f"{k}{n}": v for n, graph in enumerate(graphs) for k, v in graph._asdict().items()}
+    found = on_release(_release_changes, pairs=pairs, earlier=earlier, **arrays)
+    return Paired(*(found[name] for name in Paired._fields)), float(found["seconds"])
+
+
+def _reported_moves(first, second, measure):
+    times = []
+
+    def timed(*given):
+        found, time = measure(*given)
+        times.append(time)
+        return found
+
+    with patch("musigain.nightly.changes.paired_labels", timed):
+        rows = find_changes(first, second, None, 0, Runtime(Threads(1))).to_pylist()
+    kinds = {"moved": ("rose", "fell"), "crossed": ("entered", "left")}
+    return times[0], {k: {r["id"] for r in rows if r["change"] in v} for k, v in kinds.items()}
+
+
 def new_nodes(load, batch=256):
     """The model is trained without them. Only the links to old nodes and to each other are given."""
     table = Table("graph", "new", "ms each in a batch", "ms alone", "Spearman with a full scoring")
@@ -223,4 +309,4 @@ def new_nodes(load, batch=256):
 
 
 if __name__ == "__main__":
-    main([rescoring, routes, twenty_nights, new_nodes], __doc__)
+    main([rescoring, routes, twenty_nights, moves, new_nodes], __doc__)

@@ -20,7 +20,7 @@ from musigain_labels.result import Labels
 SourceCount = int | Literal["auto", "all"]
 
 # Closeness is so much cheaper than detours that it gets up to this many times their sources.
-CLOSENESS_RATIO, AMPLE_CLOSENESS = 32, 32_768
+CLOSENESS_RATIO = 32
 
 # What `auto` does. Work is in the units of `tally.BLOCK_WORK`.
 EXACT_UP_TO = 20_000  # core nodes in a component, if the budget allows
@@ -131,7 +131,7 @@ def _closeness_ratio(survey: Survey, nodes: Array) -> int:
 def _sample(ledger: Ledger, nodes: Array, is_wanted: Array, draws: int) -> None:
     """Nothing here depends on what was found, so the estimates are unbiased."""
     ratio = _closeness_ratio(ledger.survey, nodes)
-    _sample_closeness(ledger, nodes, max(min(ratio * draws, AMPLE_CLOSENESS), ratio * draws // 8))
+    _sample_closeness(ledger, nodes, ratio * max(min(draws, FIRST_SOURCES), draws // 8))
     # The rounds double, so that a run with more sources finds those of a shorter one in the journal.
     stops = [LANES << doubling for doubling in range(draws.bit_length())]
     for start, stop in pairwise([0, *(stop for stop in stops if stop < draws), draws]):
