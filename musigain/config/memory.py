@@ -11,6 +11,7 @@ from musigain.errors import InputError
 GB = 10**9
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 LABEL_BYTES_PER_NODE, LABEL_BYTES_PER_EDGE = 500, 100
+THREAD_BYTES_PER_NODE = 600  # a label search's scratch arrays, counted from their shapes
 FEATURE_BYTES_PER_NODE = 650
 LIVE_EMBEDDINGS = 8  # float32 tensors of nodes × width, at the peak of a pass over the graph
 
@@ -21,15 +22,27 @@ class GraphSize(NamedTuple):
     columns: int  # the values in each node's own features
 
 
-def memory_needed(graph: GraphSize, settings: Settings | None, views: int = 1) -> int:
-    """Bytes of data on the busiest machine. `settings` is None for a job that only labels."""
+class Memory(NamedTuple):
+    """Bytes of data on the busiest machine."""
+
+    least: int
+    per_thread: int  # for each labelling thread after the first
+
+    def most_threads(self, available: int) -> int:
+        return 1 + max(0, available - self.least) // self.per_thread
+
+
+def memory_needed(graph: GraphSize, settings: Settings | None, views: int = 1) -> Memory:
+    """`settings` is None for a job that only labels."""
     labels = LABEL_BYTES_PER_NODE * graph.nodes + LABEL_BYTES_PER_EDGE * graph.edges
+    per_thread = THREAD_BYTES_PER_NODE * graph.nodes
     if settings is None:
-        return labels
+        return Memory(labels, per_thread)
     network = settings.network
     features = FEATURE_BYTES_PER_NODE + (8 + 2 * views) * graph.columns
     top_m = 4 * network.top_m * (network.layers + 2)
-    return labels + graph.nodes * (features + top_m + 4 * LIVE_EMBEDDINGS * network.width)
+    per_node = features + top_m + 4 * LIVE_EMBEDDINGS * network.width
+    return Memory(labels + graph.nodes * per_node, per_thread)
 
 
 def machine_memory() -> int:

@@ -9,6 +9,7 @@ import pytest
 import ray
 
 from musigain import InputError
+from musigain.config.memory import Memory
 from musigain_distributed import preflight, resources
 from musigain_distributed.cluster import connect
 from tests.cluster.conftest import free_port
@@ -61,7 +62,7 @@ def test_other_versions_and_too_little_memory_on_a_node(label, monkeypatch):
         patch.setattr(preflight, "version", lambda name: "0.0")
         assert "but 0.0 here" in label()
     monkeypatch.setattr("musigain_jobs.pipeline.stages.machine_memory", lambda: 10**16)
-    monkeypatch.setattr("musigain_jobs.commands.label.memory_needed", lambda *_: 10**15)
+    monkeypatch.setattr("musigain_jobs.commands.label.memory_needed", lambda *_: Memory(10**15, 1))
     assert "needs about 1e+06 GB, but the node" in label()
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from musigain.config.memory import check_memory, machine_memory
+from musigain.config.memory import Memory, check_memory, machine_memory
 from musigain.errors import InputError
 from musigain.graph import Graph, Names, as_tuple
 from musigain.graph.inspection import lookalikes, placeholders
@@ -20,7 +20,7 @@ from musigain.storage.journal import FolderJournal
 from musigain.storage.location import Location
 from musigain_jobs.job import Cluster, Job
 from musigain_labels import Runtime, Threads
-from musigain_labels.execution.runtime import Progress
+from musigain_labels.execution.runtime import Progress, usable_cores
 from musigain_labels.ranks import TOP_SHARE, top_size
 
 log = logging.getLogger(__name__)
@@ -69,13 +69,13 @@ def still_there(graph: Graph, names: Names, may_be_gone: Sequence[str]) -> tuple
 
 @contextmanager
 def start(
-    cluster: Cluster, journal: FolderJournal, memory: int, progress: Progress
+    cluster: Cluster, journal: FolderJournal, memory: Memory, progress: Progress
 ) -> Iterator[Runtime]:
-    """Start the job's workers, after checking that each machine has `memory` bytes."""
-    memory *= cluster.check_memory
-    check_memory(memory, machine_memory(), "this machine")
+    """Start the job's workers, after checking that each machine has the memory."""
+    needed, available = memory.least * cluster.check_memory, machine_memory()
+    check_memory(needed, available, "this machine")
     if not cluster.uses_ray:
-        with closing(Threads()) as threads:
+        with closing(Threads(min(usable_cores(), memory.most_threads(available)))) as threads:
             yield Runtime(threads, progress, journal)
         return
     from musigain_distributed.cluster import connect
@@ -92,7 +92,7 @@ def start(
         if workers.private_folder is None:
             from musigain_distributed.preflight import check_nodes
 
-            check_nodes(journal.folder, memory)
+            check_nodes(journal.folder, needed)
         yield Runtime(workers, progress, journal)
 
 
