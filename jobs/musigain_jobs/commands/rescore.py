@@ -74,7 +74,7 @@ def _rescore(job: Job, force: bool, progress: Progress) -> Status:
     store = new_or_old_store(job.location("out"))
     with _claim(store) as confirm:
         with _keeping_status(store):
-            status = Status(*run_night(job, store, force, confirm, progress))
+            status = run_night(job, store, force, confirm, progress)
         try:
             store.write_status(*status)
             if job.nightly.keep:

@@ -4,7 +4,7 @@ import logging
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ from musigain.output.text import escape_controls
 from musigain.storage.journal import FolderJournal
 from musigain.storage.location import Location
 from musigain.storage.metadata import describe, description
-from musigain_jobs.exit_status import DONE, DRIFTED
+from musigain_jobs.exit_status import DONE, DRIFTED, Status
 from musigain_jobs.job import Job
 from musigain_jobs.nightly import guard
 from musigain_jobs.nightly.rankers import ByLabels, ByModel
@@ -38,15 +38,7 @@ log = logging.getLogger(__name__)
 NEEDED_TO_COMPARE = ("scores.parquet", *(f"graph/{name}" for name in GRAPH_FILES))
 
 
-class NightResult(NamedTuple):
-    status: str
-    exit_status: int
-    summary: str
-
-
-def run_night(
-    job: Job, store: Store, force: bool, confirm: Confirm, progress: Progress
-) -> NightResult:
+def run_night(job: Job, store: Store, force: bool, confirm: Confirm, progress: Progress) -> Status:
     meter = Meter()
     with meter.stage("read"):
         ranker = ByModel(job) if job.model else ByLabels(job)
@@ -118,18 +110,14 @@ def run_night(
     store.publish(folder.root.name)
     journal.prune()
     log.info("Published %s. Open %s.", folder.root, folder.root / "report.html")
-    return (
-        NightResult("drifted", DRIFTED, summary)
-        if drifted
-        else NightResult("published", DONE, summary)
-    )
+    return Status("drifted", DRIFTED, summary) if drifted else Status("published", DONE, summary)
 
 
-def _unchanged(name: str, drifted: bool) -> NightResult:
+def _unchanged(name: str, drifted: bool) -> Status:
     stays = f"Nothing has changed, so {name} stays published."
     if drifted:
-        return NightResult("drifted", DRIFTED, f"{stays} Its model has drifted.")
-    return NightResult("unchanged", DONE, stays)
+        return Status("drifted", DRIFTED, f"{stays} Its model has drifted.")
+    return Status("unchanged", DONE, stays)
 
 
 def _manifest(store: Store, name: str, *files: str) -> dict[str, Any] | None:
