@@ -14,18 +14,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from musigain_labels.execution.jit import Array, frozen, i64, kernel, u32
-from musigain_labels.execution.lanes import (
-    LANES,
-    Mask,
-    count,
-    load,
-    masks,
-    nothing,
-    only,
-    step,
-    store,
-)
+from musigain_labels.execution.jit import Array, frozen, i64, kernel, step, u32
+from musigain_labels.execution.lanes import LANES, Mask, count, load, masks, nothing, only, store
 from musigain_labels.search import NOTHING
 
 NO_SOURCE = -1

@@ -36,13 +36,18 @@ _FOLDER_PREFIX = "musigain-"
 _configuring = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that allocates nothing and runs without the GIL.
 
     Reference counting is off, since it makes the label kernels up to three times slower. `_nrt` is
     the only switch for it, and the one that Numba's documentation of `register_jitable` gives.
     """
-    return cached(function, error_model="numpy", forceinline=True, _nrt=False)
+    return cached(function, error_model="numpy", forceinline=True, _nrt=False, **options)
+
+
+def step(function: Function) -> Function:
+    """A `kernel` that only kernels call. Without the code for Python's calls, it compiles sooner."""
+    return kernel(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def cached(function: Function, **options: Any) -> Function:

@@ -15,7 +15,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from musigain_labels.execution.jit import Array, Function, cached
+from musigain_labels.execution.jit import Array
 
 LANES = 256
 WORDS = LANES // 64
@@ -26,12 +26,6 @@ Mask = Any  # exists only inside kernels
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
-
-
-def step(function: Function) -> Function:
-    """A `kernel` that only kernels call. Without the code for Python's calls, it compiles sooner."""
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cached(function, error_model="numpy", forceinline=True, _nrt=False, **unwrapped)
 
 
 def masks(*shape: int) -> Array:

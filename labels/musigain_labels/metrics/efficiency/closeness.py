@@ -5,8 +5,8 @@ A core node's closeness is Σ 1/d from the nodes of all other core nodes to each
 
 import numpy as np
 
-from musigain_labels.execution.jit import Array, frozen, kernel
-from musigain_labels.execution.lanes import LANES, add_where, count, load, step
+from musigain_labels.execution.jit import Array, frozen, kernel, step
+from musigain_labels.execution.lanes import LANES, add_where, count, load
 from musigain_labels.metrics.efficiency.reduction import DEPTHS, Core, Reduction, span
 from musigain_labels.waves import NO_SOURCE, Wave, add_source, advance, batches, start
 

@@ -7,17 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.execution.jit import Array, i64, kernel
-from musigain_labels.execution.lanes import (
-    LANES,
-    Mask,
-    add_where,
-    load,
-    masks,
-    nothing,
-    step,
-    store,
-)
+from musigain_labels.execution.jit import Array, i64, kernel, step
+from musigain_labels.execution.lanes import LANES, Mask, add_where, load, masks, nothing, store
 from musigain_labels.metrics.efficiency.reduction import Core
 from musigain_labels.waves import Wave, advance, start
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.execution.jit import Array, i64, kernel
+from musigain_labels.execution.jit import Array, i64, kernel, step
 from musigain_labels.execution.lanes import (
     LANES,
     Mask,
@@ -23,7 +23,6 @@ from musigain_labels.execution.lanes import (
     masks,
     nothing,
     raise_where,
-    step,
     store,
 )
 from musigain_labels.metrics.efficiency.levels import (

@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from musigain_labels.execution.jit import Array, kernel, u32
-from musigain_labels.execution.lanes import LANES, Mask, above, step
+from musigain_labels.execution.jit import Array, kernel, step, u32
+from musigain_labels.execution.lanes import LANES, Mask, above
 from musigain_labels.metrics.efficiency.reduction import DEPTHS, Core, sum_beside
 
 STEP = 16  # one link, in the units of remoteness and standing
